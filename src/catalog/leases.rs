@@ -35,8 +35,8 @@ impl Tx<'_> {
     /// Gives up the job's leases and reservations.
     pub fn release(&self, job: JobId) -> Result<()> {
         self.run("DELETE FROM leases WHERE session = ? AND job = ?", [job.session, job.number])?;
-        self.run("DELETE FROM reservations WHERE session = ? AND job = ?", [job.session, job.number])
-            .map(drop)
+        self.run("DELETE FROM reservations WHERE session = ? AND job = ?", [job.session, job.number])?;
+        self.restore_abandoned_workers()
     }
 
     /// The jobs that hold a lease or a reservation, as any that writes files does.

@@ -7,6 +7,7 @@ mod absences;
 pub mod caslibs;
 mod confinement;
 mod database;
+mod drains;
 pub mod fork;
 mod leases;
 pub mod ledger;

@@ -116,6 +116,9 @@ impl Tx<'_> {
     pub fn set_node(&self, name: &str, state: NodeState) -> Result<()> {
         let sql = "INSERT INTO nodes (name, state) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET state = ?2, awaited = 0";
         self.run(sql, params![name, state.name()])?;
+        if state != NodeState::Draining {
+            self.cancel_draining(name)?;
+        }
         self.run("UPDATE root SET epoch = epoch + 1", []).map(drop)
     }
 

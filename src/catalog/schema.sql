@@ -91,6 +91,7 @@ CREATE TRIGGER block_removed AFTER DELETE ON blocks
 BEGIN DELETE FROM absent_homes WHERE block = OLD.id; END;
 
 -- A lease keeps a version's files. Of the leases that write to a table, the oldest has the turn.
+-- One with a negative table_id shows that the job is draining the worker with that id.
 CREATE TABLE leases (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session INTEGER NOT NULL,

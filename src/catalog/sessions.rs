@@ -103,7 +103,7 @@ impl Tx<'_> {
         for owned in ["caslibs", "leases", "reservations"] {
             self.run(&format!("DELETE FROM {owned} WHERE session = ?"), [session])?;
         }
-        Ok(())
+        self.restore_abandoned_workers()
     }
 
     pub fn remove_session(&self, session: SessionId) -> Result<()> {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::report::{Message, Performance, Severity};
 use super::snapshot::Snapshot;
 use super::{Host, Session};
-use crate::catalog::{JobId, Root, Tx};
+use crate::catalog::{JobId, NodeState, Root, Tx};
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::NodeId;
 use crate::worker::Job;
@@ -34,7 +34,11 @@ impl<'a> ActionContext<'a> {
         session.check_open()?;
         session.follow_cluster()?;
         let read = |tx: &Tx| Ok((tx.root()?, tx.cache_bytes()?, tx.expired_tables()?));
-        let (root, mut bytes_before, expired) = session.catalog.read(read)?;
+        let (mut root, mut bytes_before, mut expired) = session.catalog.read(read)?;
+        // The process that was removing a worker may have died, which would leave too few to take copies.
+        if root.nodes.iter().any(|node| node.state == NodeState::Draining) && session.clear_dead_sessions()? {
+            (root, bytes_before, expired) = session.catalog.read(read)?;
+        }
         if !expired.is_empty() {
             session
                 .catalog

@@ -42,29 +42,22 @@ impl ActionContext<'_> {
 
     /// Moves everything off workers, and then lets them go. If that fails, they stay.
     pub fn remove_workers(&self, names: &[String]) -> Result<Vec<String>> {
-        let set =
-            |tx: &Tx, nodes: &[Node], state| nodes.iter().try_for_each(|node| tx.set_node(&node.name, state));
         let nodes = self.write(|tx| {
             let nodes = leaving(&tx.root()?, names)?;
-            set(tx, &nodes, NodeState::Draining).map(|()| nodes)
+            nodes.iter().try_for_each(|node| tx.start_draining(self.id, node)).map(|()| nodes)
         })?;
-        let drain = || {
-            for table in self.read(|tx| tx.every_table())? {
-                while self.step(|cx| cx.evacuate_some(table.id))? {}
-            }
-            self.write(|tx| lose(tx, &nodes.iter().map(|node| node.id).collect::<Vec<_>>()))
-        };
-        if let Err(error) = drain() {
-            self.write(|tx| {
-                let draining = tx.root()?.nodes.into_iter().filter(|node| node.state == NodeState::Draining);
-                set(
-                    tx,
-                    &draining.filter(|node| nodes.iter().any(|ours| ours.id == node.id)).collect::<Vec<_>>(),
-                    NodeState::Live,
-                )
-            })?;
-            return Err(error);
+        for table in self.read(|tx| tx.every_table())? {
+            while self.step(|cx| cx.evacuate_some(table.id))? {}
         }
+        self.write(|tx| {
+            let root = tx.root()?;
+            for node in root.present().filter(|node| nodes.iter().any(|ours| ours.id == node.id)) {
+                if !tx.is_draining_for(self.id, node)? {
+                    return Err(Error::new(ErrorKind::Stale, format!("{} was added again.", node.name)));
+                }
+            }
+            lose(tx, &nodes.iter().map(|node| node.id).collect::<Vec<_>>())
+        })?;
         self.auto_balance();
         Ok(nodes.into_iter().map(|node| node.name).collect())
     }

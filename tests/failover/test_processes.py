@@ -40,6 +40,46 @@ def test_a_dead_sessions_tables_are_cleared_before_a_quota_error(make_cas):
     assert len(session.upload_frame({"x": np.zeros(10_000)})) == 10_000
 
 
+REMOVE_WORKER2 = """
+    import sys, os, signal, casita
+    s, other = casita.CAS(sys.argv[1]), casita.CAS(sys.argv[1])
+
+    def meanwhile(*_):
+        probe = other.upload_frame({"x": [1, 2]}, casOut={"name": "probe", "replace": True})
+        if list(probe.tableDetails(level="node").TableDetails.Rows) == [1, 1]:
+            return signal.setitimer(signal.ITIMER_REAL, 0.01)
+        exec(sys.argv[2])
+
+    signal.signal(signal.SIGALRM, meanwhile)
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    s.removeNode("worker2")
+"""
+
+
+@pytest.fixture
+def slow_to_drain(make_cas):
+    session = make_cas(workers=2, maxTableMem="2K")
+    session.upload({"x": np.arange(200_000)}, casOut={"name": "t", "copies": 0, "promote": True})
+    return session
+
+
+def test_a_worker_stays_if_the_process_that_removes_it_is_killed(slow_to_drain):
+    killed = subprocess.run(python_command(REMOVE_WORKER2, slow_to_drain.root, "os.kill(os.getpid(), 9)"))
+    assert killed.returncode == -signal.SIGKILL
+    table = slow_to_drain.upload_frame({"x": [1, 2]}, casOut={"copies": 1})
+    slow_to_drain.failNode("worker1")
+    assert list(table.to_numpy("x")) == [1, 2]
+
+
+def test_a_removal_keeps_what_a_worker_took_after_it_was_added_again(slow_to_drain):
+    add = (
+        "other.addNode('worker2'); other.upload({'x': [1, 2]}, casOut=dict(name='u', copies=0, promote=True))"
+    )
+    run_python(REMOVE_WORKER2, slow_to_drain.root, add)
+    assert list(slow_to_drain.CASTable("u").to_numpy("x")) == [1, 2]
+    assert list(slow_to_drain.CASTable("u").tableDetails(level="node").TableDetails.Node) == ["worker1"]
+
+
 def test_a_forked_child_does_not_keep_its_dead_parent_alive(tmp_path):
     code = """
         import sys, os, time, casita

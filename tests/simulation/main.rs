@@ -58,6 +58,11 @@ fn a_failed_removal_costs_no_copy() {
 }
 
 #[test]
+fn a_crash_during_a_removal_leaves_the_worker_live() {
+    simulate(4016);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..10 {
         assert_eq!(simulate(seed), simulate(seed));
