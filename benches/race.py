@@ -8,7 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy
+
 ROUNDS = 5
+
+
+def warm_memory() -> None:
+    """Some virtual machines hand idle free pages back to their host, and whoever takes one next pays for it:
+    a job that writes files does, and one whose allocator has kept its memory does not."""
+    numpy.ones(2 << 30, numpy.uint8)
 
 
 @dataclass
@@ -26,12 +34,14 @@ class Race:
     runners: dict[str, Runner]
     seconds: dict[str, list[float]] = field(default_factory=dict)
 
-    def run(self) -> "Race":
+    def run(self, warm: bool = False) -> "Race":
         # The first round warms caches for everyone, and is not counted.
         for counted in [False] + [True] * ROUNDS:
             answers = {}
             for name, runner in self.runners.items():
                 gc.collect()
+                if warm:
+                    warm_memory()
                 start = time.perf_counter()
                 result = runner.work()
                 if counted:

@@ -48,6 +48,7 @@ def main() -> None:
         "groups", nargs="*", help=f"any of {', '.join(GROUPS)}, scale; by default all but scale"
     )
     parser.add_argument("--only", default="", help="only the jobs with this in their name")
+    parser.add_argument("--warm-memory", action="store_true", help="touch and free 2 GB before each turn")
     parser.add_argument("--chart", type=Path, help="where to draw the ratios")
     arguments, finished = parser.parse_args(), []
     for group in arguments.groups or GROUPS:
@@ -61,7 +62,7 @@ def main() -> None:
                 if arguments.only in race.job:
                     # Writing the inputs back to disk would otherwise slow whoever runs first.
                     os.sync()
-                    print(race.run().row(), flush=True)
+                    print(race.run(arguments.warm_memory).row(), flush=True)
                     finished.append((group, race))
     if arguments.chart:
         draw([(group, race) for group, race in finished if race.target], arguments.chart)
