@@ -27,8 +27,8 @@ impl<T> PerProcess<T> {
 /// Deep enough for the deepest expression that the parsers accept.
 pub const THREAD_STACK_BYTES: usize = 16 << 20;
 
-/// The threads that compute. Rayon's global pool would hang after a fork, so all parallel work runs
-/// inside `pool().install(..)`. `RAYON_NUM_THREADS` sets its size; the default is one thread a core.
+/// The threads that compute. Rayon's global pool would hang after a fork, so parallel work goes
+/// through [`map_in_pool`]. `RAYON_NUM_THREADS` sets its size; the default is one thread a core.
 pub fn pool() -> &'static ThreadPool {
     static POOL: PerProcess<ThreadPool> = PerProcess::new();
     POOL.get(|| {
@@ -41,10 +41,16 @@ pub fn pool() -> &'static ThreadPool {
 }
 
 /// Applies `work` to the items in the pool, and keeps their order. It stops at the first error.
-pub fn map_in_pool<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
+pub fn map_in_pool<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
     // Not generic, so that rayon is compiled once and not for each caller.
     fn for_each(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-        pool().install(|| (0..count).into_par_iter().with_max_len(1).try_for_each(work))
+        match count {
+            0 | 1 => (0..count).try_for_each(work),
+            _ => pool().install(|| (0..count).into_par_iter().with_max_len(1).try_for_each(work)),
+        }
     }
 
     let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();

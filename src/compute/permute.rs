@@ -4,15 +4,15 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, StringArray, UInt32Array,
-    make_array,
+    Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, UInt32Array, make_array,
 };
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::buffer::NullBuffer;
 use arrow::compute::{concat, take};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::error::ArrowError;
 
 use crate::error::Result;
+use crate::table::text;
 use crate::table::values::batch_of;
 
 /// How many rows each of `count` groups has.
@@ -50,7 +50,11 @@ pub fn permute(batches: &[RecordBatch], places: &[u32]) -> Result<RecordBatch> {
             .map(|(batch, &places)| (&**batch.column(column), places))
             .collect();
         match field.data_type() {
-            Utf8 => text(&parts, rows),
+            Utf8 => match parts.iter().map(|part| text::longest(part.0.as_string().value_offsets())).max() {
+                Some(..8) => short_text::<8>(&parts, rows),
+                Some(..16) => short_text::<16>(&parts, rows),
+                _ => long_text(&parts, rows),
+            },
             Float32 | Int32 | UInt32 | Date32 | Time32(_) => fixed::<u32>(&parts, rows),
             Float64 | Int64 | UInt64 | Date64 | Time64(_) | Timestamp(..) => fixed::<u64>(&parts, rows),
             _ => {
@@ -77,9 +81,33 @@ fn fixed<T: ArrowNativeType>(parts: &[Part], rows: usize) -> Result<ArrayRef, Ar
     Ok(make_array(data.nulls(nulls(parts, rows)).build()?))
 }
 
+/// Each value moves as a cell of `N` bytes, the last of which is its length.
+fn short_text<const N: usize>(parts: &[Part], rows: usize) -> Result<ArrayRef, ArrowError> {
+    let (mut cells, mut total) = (vec![[0; N]; rows], 0);
+    for &(array, places) in parts {
+        let (ends, bytes) = (array.as_string::<i32>().value_offsets(), array.as_string::<i32>().value_data());
+        for ((&start, &end), &place) in ends.iter().zip(&ends[1..]).zip(places) {
+            let cell = &mut cells[place as usize];
+            *cell = text::wide(bytes, start as u32 as usize);
+            cell[N - 1] = (end - start) as u8;
+        }
+        total += (ends[places.len()] - ends[0]) as usize;
+    }
+    // The values close up in place: none lands on a cell that is still to be read.
+    let (mut bytes, mut offsets, mut at) = (cells.into_flattened(), vec![0; rows + 1], 0);
+    for (row, end) in offsets[1..].iter_mut().enumerate() {
+        let length = bytes[row * N + N - 1];
+        bytes.copy_within(row * N..row * N + N, at);
+        at += usize::from(length);
+        *end = at as i32;
+    }
+    bytes.truncate(total);
+    Ok(Arc::new(text::array(offsets, bytes, nulls(parts, rows))?))
+}
+
 /// Only the values' spans are scattered, so that their bytes can then be written in order.
-fn text(parts: &[Part], rows: usize) -> Result<ArrayRef, ArrowError> {
-    const WIDE: usize = 32;
+fn long_text(parts: &[Part], rows: usize) -> Result<ArrayRef, ArrowError> {
+    const WIDE: usize = 64;
     let (mut spans, mut pieces, mut total) = (vec![0u64; rows], Vec::new(), 0);
     for &(array, places) in parts {
         let (ends, bytes) = (array.as_string::<i32>().value_offsets(), array.as_string::<i32>().value_data());
@@ -104,7 +132,7 @@ fn text(parts: &[Part], rows: usize) -> Result<ArrayRef, ArrowError> {
         *end = at as i32;
     }
     moved.truncate(total);
-    Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), moved.into(), nulls(parts, rows))?))
+    Ok(Arc::new(text::array(offsets, moved, nulls(parts, rows))?))
 }
 
 fn nulls(parts: &[Part], rows: usize) -> Option<NullBuffer> {
@@ -119,7 +147,7 @@ fn nulls(parts: &[Part], rows: usize) -> Option<NullBuffer> {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{BooleanArray, Date32Array, Float64Array};
+    use arrow::array::{BooleanArray, Date32Array, Float64Array, StringArray};
     use arrow::compute::take_record_batch;
     use proptest::prelude::*;
 
@@ -130,17 +158,25 @@ mod tests {
 
         #[test]
         fn equals_a_stable_sort_and_take(rows in prop::collection::vec(
-            (0..5u32, prop::option::of("[aé]{0,20}"), prop::option::of(-9..9)),
+            (0..5u32, prop::option::of("[aé]{0,9}|[aé]{0,60}"), prop::option::of(-9..9)),
             1..200,
         )) {
             let numbers = || rows.iter().map(|row| row.2);
-            let columns: [ArrayRef; 4] = [
-                Arc::new(rows.iter().map(|row| row.1.clone()).collect::<StringArray>()),
+            let text = |bytes: usize| {
+                let cut = rows.iter().map(|row| row.1.as_ref().map(|text| &text[..text.floor_char_boundary(bytes)]));
+                Arc::new(cut.collect::<StringArray>())
+            };
+            let columns: [ArrayRef; 8] = [
+                text(7),
+                text(8),
+                text(15),
+                text(16),
+                text(100),
                 Arc::new(numbers().collect::<Date32Array>()),
                 Arc::new(numbers().map(|n| n.map(f64::from)).collect::<Float64Array>()),
                 Arc::new(numbers().map(|n| n.map(|n| n > 0)).collect::<BooleanArray>()),
             ];
-            let whole = RecordBatch::try_from_iter(["a", "b", "c", "d"].into_iter().zip(columns)).unwrap();
+            let whole = RecordBatch::try_from_iter(columns.map(|column| ("", column))).unwrap();
             let parts: Vec<_> =
                 (0..rows.len()).step_by(37).map(|at| whole.slice(at, 37.min(rows.len() - at))).collect();
             let groups: Vec<u32> = rows.iter().map(|row| row.0).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{ActionContext, CasOut, ColumnSpec, Created, Input, Output};
 use crate::error::Result;
 use crate::placement::spread;
-use crate::table::{Block, Home, Layout, Manifest, NodeId};
+use crate::table::{Block, Home, Manifest, NodeId};
 use crate::worker::copy::CopyRows;
 use crate::worker::files::CopyFiles;
 use crate::worker::{Piece, Route, Scan, Target};
@@ -148,18 +148,5 @@ impl ActionContext<'_> {
     /// A temporary copy of some columns of an input, laid out as `output` plans.
     pub fn copy_temporarily(&self, input: &Input, columns: &[usize], output: &Output) -> Result<Input> {
         self.hold(output, self.copy_rows(input, columns, &output.target())?)
-    }
-
-    /// A temporary copy in which each key's rows lie together on one worker, sorted by `order`. Both are
-    /// positions in `columns`. With no keys, one worker has every row.
-    pub fn sort_temporarily(
-        &self,
-        input: &Input,
-        columns: &[usize],
-        keys: Vec<usize>,
-        order: Vec<usize>,
-    ) -> Result<Input> {
-        let layout: Layout = self.partitioned(keys, order, true)?;
-        self.copy_temporarily(input, columns, &self.temporary(&input.schema_of(columns), layout)?)
     }
 }

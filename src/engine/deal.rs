@@ -62,11 +62,10 @@ impl<'a> Dealer<'a> {
         let size = self.batch_bytes();
         for batch in batches {
             let (rows, bytes) = (batch.num_rows() as u64, values::batch_bytes(&batch));
-            let mut offset = 0;
-            for count in spread::block_rows(rows, bytes as u64, size) {
-                let share = (bytes as f64 * count as f64 / rows as f64) as usize;
-                self.queue.push_back((batch.slice(offset, count as usize), share));
-                (offset, self.queued_bytes) = (offset + count as usize, self.queued_bytes + share);
+            for part in spread::ranges(spread::block_rows(rows, bytes as u64, size)) {
+                let share = (bytes as f64 * part.len() as f64 / rows as f64) as usize;
+                self.queue.push_back((batch.slice(part.start, part.len()), share));
+                self.queued_bytes += share;
             }
         }
         // Half a block waits in any case, for later rows to fill it.

@@ -54,3 +54,11 @@ pub fn block_rows(rows: u64, bytes: u64, block_bytes: usize) -> Vec<u64> {
     let blocks = bytes.div_ceil(block_bytes as u64).max(1).min(rows);
     (0..blocks).map(|block| rows / blocks + u64::from(block < rows % blocks)).collect()
 }
+
+/// The rows that runs of these lengths take, laid end to end.
+pub fn ranges(lengths: impl IntoIterator<Item = u64>) -> impl Iterator<Item = Range<usize>> {
+    lengths.into_iter().scan(0, |end, length| {
+        let start = std::mem::replace(end, *end + length as usize);
+        Some(start..*end)
+    })
+}

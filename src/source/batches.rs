@@ -12,12 +12,11 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{CastOptions, cast, cast_with_options, concat};
 use arrow::datatypes::{DataType, SchemaRef};
 use arrow::error::ArrowError;
-use rayon::prelude::*;
 
 use super::unview::Unviewer;
 use super::{Source, Wave};
 use crate::error::{Context, Result};
-use crate::process::pool;
+use crate::process::map_in_pool;
 use crate::table::values::{batch_of, stored_schema};
 
 /// Keeps a batch's text well within the 2 GB that 32-bit offsets reach.
@@ -113,7 +112,7 @@ impl<B: Batches> Source for Resized<B> {
             return Ok(None);
         }
         let schema = SchemaRef::new(self.schema.project(&wave.columns)?);
-        pool().install(|| groups.par_iter().map(|group| merged(group, &schema).map(Some)).collect())
+        map_in_pool(groups, |group| merged(&group, &schema)).map(Some)
     }
 
     fn progress(&self) -> Option<f64> {
@@ -200,9 +199,8 @@ pub fn stored_bytes(array: &dyn Array) -> usize {
 }
 
 fn viewed_bytes(views: &[u128]) -> usize {
-    const PART: usize = 1 << 16;
-    let sum = |views: &[u128]| views.iter().map(|&view| view as u32 as usize).sum::<usize>();
-    if views.len() <= PART { sum(views) } else { pool().install(|| views.par_chunks(PART).map(sum).sum()) }
+    let sum = |views: &[u128]| Ok(views.iter().map(|&view| view as u32 as usize).sum::<usize>());
+    map_in_pool(views.chunks(1 << 18), sum).into_iter().flatten().sum()
 }
 
 fn mean_bytes(values: &dyn Array) -> usize {

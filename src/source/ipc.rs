@@ -9,13 +9,12 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::{FileDecoder, StreamReader, read_footer_length};
 use arrow::ipc::{Block, root_as_footer};
-use rayon::prelude::*;
 
 use super::batches::{self, Batches};
 use super::file::{FileReader, SharedFile};
 use super::{Source, Wave};
 use crate::error::{Error, Result};
-use crate::process::pool;
+use crate::process::map_in_pool;
 
 const FORMAT: &str = "Arrow";
 
@@ -80,10 +79,10 @@ impl Batches for IpcFile {
         }
         let decode = |block: &Block| {
             let batch = self.decoder.read_record_batch(block, &read_block(&self.file, block)?)?;
-            Ok(Some(batch.ok_or_else(|| Error::data("a batch is missing"))?.project(&wave.columns)?))
+            Ok(batch.ok_or_else(|| Error::data("a batch is missing"))?.project(&wave.columns)?)
         };
         let blocks = &self.blocks[first..self.next];
-        self.file.decoding(FORMAT, || pool().install(|| blocks.par_iter().map(decode).collect()))
+        self.file.decoding(FORMAT, || map_in_pool(blocks, decode).map(Some))
     }
 
     fn progress(&self) -> Option<f64> {

@@ -16,14 +16,13 @@ use parquet::basic::Type as PhysicalType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
-use rayon::prelude::*;
 
 use super::batches::{self, Batches, MAX_BATCH_BYTES, stored_bytes};
 use super::file::{FileReader, SharedFile};
 use super::unview::Unviewer;
 use super::{Source, Wave};
 use crate::error::{Error, Result};
-use crate::process::pool;
+use crate::process::map_in_pool;
 use crate::table::values::{batch_of, stored_schema};
 
 const FORMAT: &str = "Parquet";
@@ -134,8 +133,8 @@ impl Parquet {
         let Some(group) = self.metadata.metadata().row_groups().get(index) else { return Ok(None) };
         self.next_group += 1;
         let rows = usize::try_from(group.num_rows()).map_err(|_| Error::data("a row count is negative"))?;
-        let widths = wave.columns.par_iter().map(|&column| self.row_bytes(index, column, rows.max(1)));
-        let row_bytes = widths.try_reduce(|| 0, |a, b| Ok(a.saturating_add(b)))?.max(1);
+        let widths = map_in_pool(&wave.columns, |&column| self.row_bytes(index, column, rows.max(1)))?;
+        let row_bytes = widths.into_iter().fold(0, usize::saturating_add).max(1);
         let most_rows = (wave.batch_bytes.min(MAX_BATCH_BYTES) / row_bytes).max(1);
         let step = if most_rows < VIEW_ROWS { 1 } else { VIEW_ROWS };
         let batches = rows.div_ceil(most_rows - most_rows % step).max(1);
@@ -192,8 +191,8 @@ impl Parquet {
             }
             Ok(arrays)
         };
-        let readers = group.readers.par_iter_mut().zip(&wave.columns).with_max_len(1);
-        let columns: Vec<Vec<ArrayRef>> = readers.map(read_column).collect::<Result<_>>()?;
+        let columns: Vec<Vec<ArrayRef>> =
+            map_in_pool(group.readers.iter_mut().zip(&wave.columns), read_column)?;
         let field = |arrays: &Vec<ArrayRef>| Some(Field::new("", arrays.first()?.data_type().clone(), true));
         let schema = Arc::new(Schema::new(columns.iter().filter_map(field).collect::<Vec<_>>()));
         let batch = |(part, &rows): (usize, &usize)| {
@@ -219,13 +218,12 @@ impl Batches for Parquet {
         let file = self.file.clone();
         let read = || {
             let mut plan = self.plan(wave)?;
-            let groups = plan.par_iter_mut().map(|(group, counts)| self.read_group(group, counts, wave));
-            let batches: Vec<Vec<RecordBatch>> = groups.collect::<Result<_>>()?;
+            let batches = map_in_pool(&mut plan, |(group, counts)| self.read_group(group, counts, wave))?;
             *self.unfinished.get_mut() =
                 plan.pop().map(|(group, _)| group).filter(|group| group.rows_left > 0);
             Ok((!batches.is_empty()).then(|| batches.concat()))
         };
-        file.decoding(FORMAT, || pool().install(read))
+        file.decoding(FORMAT, read)
     }
 
     fn progress(&self) -> Option<f64> {

@@ -2,11 +2,10 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use rayon::prelude::*;
 
 use super::{Source, Wave};
 use crate::error::{Context, Result};
-use crate::process::pool;
+use crate::process::map_in_pool;
 use crate::store::saved::SavedTable;
 use crate::table::Partitioning;
 
@@ -43,9 +42,7 @@ impl Source for Saved {
                 .context(|| format!("Cannot read {}", self.name))?
                 .project(&wave.columns)?)
         };
-        (first < self.next)
-            .then(|| pool().install(|| (first..self.next).into_par_iter().map(read).collect()))
-            .transpose()
+        (first < self.next).then(|| map_in_pool(first..self.next, read)).transpose()
     }
 
     fn progress(&self) -> Option<f64> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringArray, StringViewArray,
-};
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::array::{Array, ArrayRef, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray};
+use arrow::buffer::Buffer;
 use arrow::error::ArrowError;
+
+use crate::table::text;
 
 /// Values are copied this many bytes at a time, the excess being overwritten by the next.
 const WIDE: usize = 64;
@@ -61,11 +61,7 @@ impl Unviewer {
     }
 
     pub fn finish(mut self) -> Result<ArrayRef, ArrowError> {
-        if i32::try_from(self.bytes.len()).is_err() {
-            return Err(ArrowError::OffsetOverflowError(self.bytes.len()));
-        }
-        let offsets = OffsetBuffer::new(self.offsets.into());
-        Ok(Arc::new(StringArray::try_new(offsets, self.bytes.into(), self.nulls.finish())?))
+        Ok(Arc::new(text::array(self.offsets, self.bytes, self.nulls.finish())?))
     }
 }
 

@@ -156,5 +156,5 @@ impl ArrowFile {
 }
 
 pub fn damaged(why: &str) -> Error {
-    Error::data(format!("The file is truncated or damaged: {why}. Restore it, or save the table again."))
+    Error::data(format!("The file is cut short or damaged: {why}. Copy, restore or write it again."))
 }

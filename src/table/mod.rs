@@ -9,6 +9,7 @@ pub mod missing;
 pub mod name;
 pub mod selection;
 pub mod stats;
+pub mod text;
 pub mod values;
 pub mod widths;
 pub mod wire;

@@ -1,12 +1,12 @@
 //! What a block records about each column: enough to skip it in a scan, and to size it in CAS's layout.
 
-use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Float64Type, Int32Type, Int64Type};
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, missing, values};
+use super::{Column, missing, text, values};
 use crate::error::Result;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,10 +39,10 @@ impl ColumnStats {
         let mut stats = Self { nulls: array.logical_null_count() as u64, ..Self::default() };
         match array.data_type() {
             DataType::Utf8 => {
-                let text = array.as_string::<i32>();
-                stats.content_bytes = span(text.offsets());
-                stats.longest = longest(text.value_offsets());
-                stats.range = Some(text_range(text));
+                let texts = array.as_string::<i32>();
+                stats.content_bytes = span(texts.offsets());
+                stats.longest = text::longest(texts.value_offsets());
+                stats.range = Some(text_range(texts.value_offsets(), texts.value_data()));
             }
             DataType::Binary => stats.content_bytes = span(array.as_binary::<i32>().offsets()),
             DataType::LargeBinary => stats.content_bytes = span(array.as_binary::<i64>().offsets()),
@@ -60,34 +60,37 @@ fn span<O: OffsetSizeTrait>(offsets: &OffsetBuffer<O>) -> u64 {
     (offsets[offsets.len() - 1] - offsets[0]).as_usize() as u64
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn longest(offsets: &[i32]) -> u32 {
-    offsets.iter().zip(&offsets[1..]).fold(0, |longest, (start, end)| longest.max((end - start) as u32))
-}
-
-fn text_range(text: &StringArray) -> (u128, u128) {
-    const BLANKS: u128 = u128::from_be_bytes([b' '; 16]);
-    let tails: [u128; 17] = std::array::from_fn(|kept| u128::MAX.checked_shr(8 * kept as u32).unwrap_or(0));
-    let bytes = text.value_data();
-    text.value_offsets().windows(2).fold((u128::MAX, 0), |(least, most), ends| {
-        let (start, end) = (ends[0] as usize, ends[1] as usize);
-        // One wide load and a mask are several times quicker than copying a few bytes.
-        let key = match bytes[start..].first_chunk() {
-            Some(&wide) => {
-                let tail = tails[(end - start).min(16)];
-                u128::from_be_bytes(wide) & !tail | BLANKS & tail
+/// Keys are made and compared in halves, a group at a time, so that each takes a lane of a vector.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
+fn text_range(offsets: &[i32], bytes: &[u8]) -> (u128, u128) {
+    const GROUP: usize = 128;
+    let padded = |word: u64, length: i64| {
+        let beyond = if length >= 8 { 0 } else { u64::MAX >> (8 * length.max(0)) };
+        u64::from_be(word) & !beyond | u64::from_be_bytes([b' '; 8]) & beyond
+    };
+    let (mut least, mut most) = ((u64::MAX, u64::MAX), (0, 0));
+    let (mut heads, mut tails) = ([0; GROUP], [0; GROUP]);
+    for (starts, ends) in offsets.chunks(GROUP).zip(offsets[1..].chunks(GROUP)) {
+        for ((head, tail), &start) in heads.iter_mut().zip(&mut tails).zip(starts) {
+            let wide = text::wide::<16>(bytes, start as u32 as usize);
+            let halves = wide.as_chunks().0;
+            (*head, *tail) = (u64::from_ne_bytes(halves[0]), u64::from_ne_bytes(halves[1]));
+        }
+        let mut widens = false;
+        for (((head, tail), start), end) in heads.iter_mut().zip(&mut tails).zip(starts).zip(ends) {
+            let length = i64::from(end - start);
+            (*head, *tail) = (padded(*head, length), padded(*tail, length - 8));
+            widens |= (*head < least.0) | (*head == least.0) & (*tail < least.1);
+            widens |= (*head > most.0) | (*head == most.0) & (*tail > most.1);
+        }
+        if widens {
+            for key in heads.into_iter().zip(tails).take(ends.len()) {
+                (least, most) = (least.min(key), most.max(key));
             }
-            None => text_key(&bytes[start..end]),
-        };
-        // A branch that is seldom taken keeps one row from waiting for the one before.
-        if key < least || key > most { widened(least, most, key) } else { (least, most) }
-    })
-}
-
-#[cold]
-#[inline(never)]
-fn widened(least: u128, most: u128, key: u128) -> (u128, u128) {
-    (least.min(key), most.max(key))
+        }
+    }
+    let whole = |(head, tail): (u64, u64)| u128::from(head) << 64 | u128::from(tail);
+    (whole(least), whole(most))
 }
 
 /// Whatever lies under a null integer can only widen the range, which is safe.
@@ -124,4 +127,24 @@ fn extremes<T: Copy + PartialOrd>(values: &[T], top: T, bottom: T) -> (T, T) {
         least.iter().chain(rest).copied().fold(top, lower),
         most.iter().chain(rest).copied().fold(bottom, higher),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringArray;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn the_range_of_text_is_that_of_its_keys(values in prop::collection::vec("(x{7})?[\\x00 aé]{0,10}", 2..400)) {
+            let texts = StringArray::from(values.clone()).slice(1, values.len() - 1);
+            let keys = || values[1..].iter().map(|value| text_key(value.as_bytes()));
+            let range = text_range(texts.value_offsets(), texts.value_data());
+            prop_assert_eq!(Some(range), keys().min().zip(keys().max()));
+        }
+    }
 }

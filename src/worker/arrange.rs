@@ -15,8 +15,10 @@ use crate::placement::spread;
 use crate::process::pool;
 use crate::table::{Block, NodeId, Partitioning};
 
-/// The threads share this much memory for buckets that they sort whole.
-const MOST_SORTED_BYTES: u64 = 512 << 20;
+/// The threads share this much memory for buckets that they sort whole, ...
+const MOST_SORTED_BYTES: usize = 512 << 20;
+/// ... and less when small blocks were asked for.
+const MOST_SORTED_BLOCKS: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 pub struct Arrange {
@@ -47,12 +49,10 @@ impl Arrange {
         match sorted_places(&batches, &self.partitioning)? {
             None => batches.iter().try_for_each(|batch| sink.push(batch))?,
             Some(places) => {
-                let counts = spread::block_rows(places.len() as u64, bytes, target.format.block_bytes);
-                let blocks = counts.into_iter().scan(0, |end, count| {
-                    let start = std::mem::replace(end, *end + count as usize);
-                    Some(start..*end)
-                });
-                match bytes <= MOST_SORTED_BYTES / pool().current_num_threads() as u64 {
+                let block_bytes = target.format.block_bytes;
+                let blocks = spread::ranges(spread::block_rows(places.len() as u64, bytes, block_bytes));
+                let room = MOST_SORTED_BYTES / pool().current_num_threads();
+                match bytes <= room.min(block_bytes.saturating_mul(MOST_SORTED_BLOCKS)) as u64 {
                     true => push_at_once(&mut sink, &batches, places, blocks)?,
                     false => push_block_by_block(&mut sink, &batches, places, blocks)?,
                 }

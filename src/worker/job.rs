@@ -86,9 +86,8 @@ impl Job {
         items: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
-        let items: Vec<T> = items.into_iter().collect();
         let work = |item| self.check().and_then(|()| work(item));
-        if self.ticket.serial || items.len() < 2 {
+        if self.ticket.serial {
             return items.into_iter().map(work).collect();
         }
         process::map_in_pool(items, work)

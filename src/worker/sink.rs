@@ -109,10 +109,8 @@ impl<'a> Sink<'a> {
         let mut placed = Vec::new();
         for (bucket, batch) in buckets {
             let (rows, bytes) = (batch.num_rows() as u64, values::batch_bytes(&batch) as u64);
-            let mut offset = 0;
-            for rows in spread::block_rows(rows, bytes, self.target.format.block_bytes) {
-                placed.push((batch.slice(offset, rows as usize), bucket, self.homes(bucket)));
-                offset += rows as usize;
+            for rows in spread::ranges(spread::block_rows(rows, bytes, self.target.format.block_bytes)) {
+                placed.push((batch.slice(rows.start, rows.len()), bucket, self.homes(bucket)));
             }
         }
         let (blocks, files): (Vec<_>, Vec<_>) = self
@@ -185,10 +183,7 @@ fn by_bucket(batches: &[RecordBatch], keys: &[usize], count: usize) -> Result<Ve
     let buckets = hashed.collect::<Result<Vec<_>>>()?.concat();
     let sizes = permute::group_sizes(&buckets, count);
     let sorted = permute::permute(batches, &permute::places(buckets, &sizes, 0..count))?;
-    let filled = (0..).zip(sizes).filter(|(_, size)| *size > 0);
-    let slices = filled.scan(0, |end, (bucket, size)| {
-        let start = std::mem::replace(end, *end + size as usize);
-        Some((bucket, sorted.slice(start, size as usize)))
-    });
-    Ok(slices.collect())
+    let ranges = (0..).zip(spread::ranges(sizes.into_iter().map(u64::from)));
+    let filled = ranges.filter(|(_, rows)| !rows.is_empty());
+    Ok(filled.map(|(bucket, rows)| (bucket, sorted.slice(rows.start, rows.len()))).collect())
 }

@@ -80,6 +80,18 @@ def test_a_keys_rows_lie_together_in_order_on_one_worker(any_cas, keys, order):
     assert by_id(table).equals(data)
 
 
+def test_a_bucket_of_many_blocks_is_sorted_as_a_small_one_is(make_cas):
+    data = sales(60_000)
+    source = make_cas(workers=1, maxTableMem="2K").upload_frame(data)
+    table = source.with_params(groupBy="customer").partition(casOut="p").casTable
+    assert details(table).Blocks > 8 * 128, "the 8 buckets would each be sorted whole"
+    runs = itertools.groupby(table.to_arrow().to_pylist(), lambda row: row["customer"])
+    found = sorted([row["id"] for row in run] for _, run in runs)
+    expected = duckdb.sql("select list(id order by id) from data group by customer").fetchall()
+    assert found == sorted(ids for (ids,) in expected)
+    assert by_id(table).equals(data)
+
+
 def test_keys_that_sas_holds_equal_share_a_partition(mpp):
     data = {"x": [0.0, -0.0, None, float("nan")], "s": ["a", "a  ", None, " "]}
     for key in data:

@@ -86,7 +86,7 @@ def test_subset(cas, written):
 
 def test_file_cut_short(cas, written):
     written.write_bytes(written.read_bytes()[:-100])
-    with pytest.raises(casita.DataError, match=r"data\.bin.*(cut short|truncated)"):
+    with pytest.raises(casita.DataError, match=r"data\.bin.*cut short"):
         cas.upload(written)
 
 

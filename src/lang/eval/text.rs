@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 
 use arrow::array::{Array, StringArray};
-use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use arrow::buffer::BooleanBuffer;
 use hashbrown::HashSet;
 use multiversion::multiversion;
 
 use crate::error::{Error, Result};
+use crate::table::text;
 use crate::table::values::trim_blanks;
 
 pub fn trimmed(text: &str) -> &str {
@@ -49,7 +50,7 @@ impl TextColumn {
     }
 
     pub fn finish(self) -> Result<StringArray> {
-        Ok(StringArray::try_new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None)?)
+        Ok(text::array(self.offsets, self.bytes, None)?)
     }
 
     pub fn collect<'a>(rows: usize, text: impl Fn(usize) -> &'a str) -> Result<StringArray> {

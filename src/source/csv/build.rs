@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BinaryArray, Decimal256Builder, FixedSizeBinaryArray, Float64Array, Int64Builder,
-    RecordBatch, StringArray,
+    RecordBatch,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
@@ -19,8 +19,8 @@ use super::split::Span;
 use super::{Fault, Outcome, doubles, excerpt};
 use crate::error::{Error, Result};
 use crate::format::{Temporal, numbers_to_temporal};
-use crate::table::Column;
 use crate::table::values::{batch_of, trim_blanks};
+use crate::table::{Column, text};
 
 pub struct BatchBuilder<'a> {
     schema: &'a SchemaRef,
@@ -169,11 +169,10 @@ impl ColumnBuilder<'_> {
                     offsets.iter().zip(&offsets[1..]).fold(false, |any, (start, end)| any | (start == end));
                 let nulls = has_empty
                     .then(|| nulls_unless(offsets.len() - 1, |row| offsets[row] != offsets[row + 1]));
-                let offsets = OffsetBuffer::new(offsets.into());
                 if field.is_text() {
-                    return Ok(Arc::new(StringArray::try_new(offsets, bytes.into(), nulls)?));
+                    return Ok(Arc::new(text::array(offsets, bytes, nulls)?));
                 }
-                let binary = BinaryArray::try_new(offsets, bytes.into(), nulls)?;
+                let binary = BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)?;
                 let &DataType::FixedSizeBinary(width) = field.data_type() else {
                     return Ok(Arc::new(binary));
                 };

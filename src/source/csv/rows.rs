@@ -5,12 +5,11 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::input::Input;
 use super::split::{Dialect, MAX_RECORD_BYTES, Record, Span, Splitter, Window};
 use super::{Fault, Outcome, excerpt};
-use crate::process::pool;
+use crate::error::Result;
+use crate::process::map_in_pool;
 
 pub struct Rows {
     pub input: Input,
@@ -67,8 +66,7 @@ impl Rows {
             let guess = if index == 0 { start } else { self.likely_start(range(index))? };
             Ok((guess, self.parse(guess..range(index).end, sink())))
         };
-        let attempts: Vec<_> = pool()
-            .install(|| (0..count).into_par_iter().with_max_len(1).map(attempt).collect::<Outcome<_>>())?;
+        let attempts = map_in_pool(0..count, attempt)?;
         let (mut parts, mut next) = (Vec::new(), start);
         for (index, (guess, attempt)) in attempts.into_iter().enumerate() {
             let part = if guess == next { attempt? } else { self.parse(next..range(index).end, sink())? };
@@ -81,7 +79,7 @@ impl Rows {
     }
 
     /// The first line in `range` from which a few rows in a row have the right width.
-    fn likely_start(&self, range: Range<u64>) -> Outcome<u64> {
+    fn likely_start(&self, range: Range<u64>) -> Result<u64> {
         const SEARCH_BYTES: usize = 16 << 10;
         const TRIAL_BYTES: u64 = 1024;
         const MOST_TRIALS: usize = 64;

@@ -10,7 +10,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int32Type, Int
 use super::codepage::{Codepage, Decoded};
 use super::unpadded;
 use crate::error::{Error, Result};
-use crate::table::missing;
+use crate::table::{missing, text};
 
 /// How a value is stored in a row.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -187,10 +187,7 @@ fn transcoded(
         }
         offsets.push(text.len() as i32);
     }
-    Ok((
-        Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), text.into_bytes().into(), None)?),
-        cut,
-    ))
+    Ok((Arc::new(text::array(offsets, text.into_bytes(), None)?), cut))
 }
 
 fn bytes_at<const N: usize>(row: &[u8], offset: usize) -> [u8; N] {

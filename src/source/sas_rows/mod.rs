@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use rayon::prelude::*;
 
 use super::{Source, Wave};
 use crate::error::{Context, Result};
@@ -139,7 +138,8 @@ impl<F: RowFile> Source for RowSource<F> {
         let schema = Arc::new(self.schema.project(&wave.columns)?);
         let ranges = if self.ended { Vec::new() } else { self.ranges(&cells, wave) };
         let read = |range: &Range<u64>| self.batch(range.clone(), &cells, &schema);
-        let results: Vec<_> = process::pool().install(|| ranges.par_iter().map(read).collect());
+        // Each error waits its turn, so that the first in the file is the one reported.
+        let results = process::map_in_pool(&ranges, |range| Ok(read(range)))?;
         let mut batches = Vec::new();
         for (result, range) in results.into_iter().zip(ranges) {
             let (batch, fragments) = result.context(|| &self.failure)?;
