@@ -15,7 +15,7 @@ UV := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Optimising our own crate twice more would take longer than its Rust tests do without it.
 QUICK := --config profile.release.package.casita.opt-level=0
 
-.PHONY: build demo test lint generate bench simulate swat-suite fuzz wheel
+.PHONY: build demo test lint generate bench simulate plant-bugs swat-suite fuzz wheel
 
 build: $(EXTENSION)
 
@@ -43,6 +43,9 @@ bench: build $(VENV)/.dev
 
 simulate:
 	CASITA_SEEDS=$(SEEDS) cargo test --release --locked --test simulation -- --nocapture
+
+plant-bugs:
+	$(PYTHON) tests/simulation/plant_bugs.py
 
 swat-suite: build $(VENV)/.dev
 	python tests/swat_suite/run.py

@@ -11,6 +11,7 @@ import pytest
 from database_servers import Server, load, rows_of
 
 import casita
+import casita.serve
 from support import cache_files, details, run_python
 
 on_postgres = pytest.mark.parametrize("db", ["postgres", "postgres-odbc"], indirect=True)
@@ -42,6 +43,16 @@ def test_readers_and_the_split_column_decide_the_balance(db, s):
     s.table.rebalance(name="loaded", caslib="casuser")
     assert rows_by_worker(skewed) == [300, 300, 300]
     assert rows_of(skewed) == [(n, 3 * n) for n in range(1, 901)]
+
+
+def test_a_served_database_loads_through_swat_and_keeps_its_password(db, cas):
+    db.run(f"create table t as select seq as id from {db.numbers(100)}")
+    cas.addCaslib(name="db", dataSource=db.source(), session=False, activeOnAdd=False)
+    with casita.serve.Server(cas.root, caslibs={"db": None}) as server:
+        conn = server.connect()
+        assert conn.loadtable("t", caslib="db").casTable["id"].sum() == 5050
+        shown = conn.caslibinfo(caslib="db", verbose=True).CASLibInfo.to_csv()
+    assert "db" in shown and db.url.password not in shown
 
 
 def test_with_no_numeric_column_the_load_is_serial(db, s):

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import uuid
 from importlib.resources import files
 
 import duckdb
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pytest
 
 import casita
+import casita.serve
 from support import by_id, cache_bytes, details, python_command, sales, skip_unless_ci
 
 DATA = sales(3000)
@@ -190,6 +192,19 @@ def test_s3_lists_loads_saves_and_deletes(cas, add_lib, s3_server):
     for missing in (cas.loadTable, cas.deleteSource):
         with pytest.raises(casita.NotFoundError):
             missing("big.arrow", caslib="lib")
+
+
+def test_a_served_bucket_saves_and_loads_through_swat(cas, s3_server):
+    client, source = s3_server
+    folder = f"casita/{uuid.uuid4().hex}"
+    cas.addCaslib(name="lib", path=f"s3://{folder}", dataSource=source, session=False, activeOnAdd=False)
+    cas.upload_frame(DATA, casOut={"name": "t", "promote": True})
+    with casita.serve.Server(cas.root, caslibs={"lib": None}) as server:
+        conn = server.connect()
+        conn.CASTable("t", caslib="casuser").save(name="t.arrow", caslib="lib")
+        assert len(conn.loadtable("t.arrow", caslib="lib").casTable) == len(DATA)
+        assert source["secretAccessKey"] not in conn.caslibinfo(verbose=True).CASLibInfo.to_csv()
+    assert pa.ipc.open_file(client.open_input_file(f"{folder}/t.arrow")).read_all().equals(DATA)
 
 
 def test_a_wrong_s3_key_is_explained_and_not_shown(cas, s3_server):

@@ -40,6 +40,17 @@ def test_it_serves_until_it_is_stopped(local, data):
     assert cache_files(local) == []
 
 
+def test_it_serves_a_root_on_dask(on_dask, dask_processes):
+    arguments = ("--root", on_dask.root, "--cluster", dask_processes.address)
+    with started(*arguments, password="given") as (process, last_word):
+        conn = swat.CAS(last_word(), username="me", password="given")
+        table = conn.upload_frame(pd.DataFrame({"x": range(300)}), casout={"name": "t", "promote": True})
+        assert table["x"].sum() == sum(range(300))
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+    assert on_dask.CASTable("t").tableDetails(level="node").TableDetails.Rows.tolist() == [100] * 3
+
+
 def test_a_given_password_is_not_printed(local):
     with started("--root", local.root, password="given") as (process, last_word):
         assert swat.CAS(last_word(), username="me", password="given").ping().severity == 0

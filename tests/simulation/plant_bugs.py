@@ -1,0 +1,69 @@
+"""Shows that the simulation can fail: plants each bug in a copy of the source, and sees it caught."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[2]
+
+# A file, its right code, and the wrong code that replaces it.
+BUGS = {
+    "A block is committed though its write failed": (
+        "src/store/folders.rs",
+        ".inspect_err(|_| drop(self.remove(&written)))?;",
+        ".unwrap_or(0);",
+    ),
+    "A commit ignores a change of workers": (
+        "src/engine/output.rs",
+        "tx.check_epoch(self.root().epoch)?;",
+        "",
+    ),
+    "Files are removed while a reader has leased them": (
+        "src/catalog/ledger.rs",
+        "AND l.version < h.died",
+        "AND 0",
+    ),
+    "A dead session's files are left": (
+        "src/engine/cleanup.rs",
+        "self.sweep(&chore, &session_prefix(&chore.ticket.root, session))?;",
+        "",
+    ),
+}
+
+
+def failing_seed(copy):
+    """The first seed of the quick set to fail, if any does."""
+    command = ["cargo", "test", "--release", "--locked", "--test", "simulation"]
+    command += ["--config", "profile.release.package.casita.opt-level=0"]
+    # The dependencies are compiled there already.
+    target = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "target")).absolute()
+    options = {"cwd": copy, "env": os.environ | {"CARGO_TARGET_DIR": str(target)}, "text": True}
+    subprocess.run([*command, "--no-run", "--quiet"], check=True, **options)
+    ran = subprocess.run([*command, "every_seed", "--", "--nocapture"], capture_output=True, **options)
+    return min(map(int, re.findall(r"CASITA_SEED=(\d+)", ran.stderr)), default=None)
+
+
+def main():
+    missed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for name in ("src", "tests"):
+            shutil.copytree(PROJECT / name, copy / name)
+        for name in ("Cargo.toml", "Cargo.lock"):
+            shutil.copy(PROJECT / name, copy)
+        for bug, (name, right, wrong) in BUGS.items():
+            source = (PROJECT / name).read_text()
+            (copy / name).write_text(source.replace(right, wrong))
+            seed = failing_seed(copy)
+            (copy / name).write_text(source)
+            print(f"{bug}:", "NOT CAUGHT" if seed is None else f"caught by seed {seed}", flush=True)
+            missed += seed is None
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()
