@@ -1,5 +1,6 @@
 """Jobs with data of their own: sas7bdat, TPC-H, a saved table, and small actions."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -93,7 +94,9 @@ def small(folder: Path) -> Iterator[Race]:
         yield alone("tableInfo, among 1,000 tables", lambda: session.tableInfo(name="t500"))
 
     def python(code: str) -> Runner:
-        return Runner(lambda: subprocess.check_call([sys.executable, "-c", code]))
+        # An installed package has its bytecode, whatever this environment says.
+        cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        return Runner(lambda: subprocess.check_call([sys.executable, "-c", code], env=cached))
 
     yield Race(
         "Start Python and import casita",

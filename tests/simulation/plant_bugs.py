@@ -53,8 +53,9 @@ def main():
         copy = Path(folder)
         for name in ("src", "tests"):
             shutil.copytree(PROJECT / name, copy / name)
-        for name in ("Cargo.toml", "Cargo.lock"):
-            shutil.copy(PROJECT / name, copy)
+        shutil.copy(PROJECT / "Cargo.lock", copy)
+        # As another kind of library, the copy cannot be taken for the checkout's own build.
+        (copy / "Cargo.toml").write_text((PROJECT / "Cargo.toml").read_text().replace('"cdylib", ', ""))
         for bug, (name, right, wrong) in BUGS.items():
             source = (PROJECT / name).read_text()
             (copy / name).write_text(source.replace(right, wrong))
