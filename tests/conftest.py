@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,12 @@ def pytest_addoption(parser):
 def private_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("CAS_DISK_CACHE", raising=False)
     monkeypatch.setenv("CASITA_ROOT", str(tmp_path / "default-root"))
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts its background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -80,8 +80,6 @@ def test_ctrl_c_stops_the_workers_and_leaves_nothing(on_dask, tmp_path):
         wait_until(started.exists)
         os.kill(os.getpid(), signal.SIGINT)
 
-    # A shell starts its background jobs with the signal ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         table.with_params(groupBy="id").run(slow, casOut="out")
