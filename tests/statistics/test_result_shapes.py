@@ -179,7 +179,7 @@ def test_statistics_move_no_rows_and_use_no_cache(mpp):
         ("summary", {"inputs": "siz"}, "Did you mean 'size'"),
         ("summary", {"subSet": "median"}, "one of CSS, CV"),
         ("summary", {"table": {"name": "small", "vars": "kind"}}, "no numeric column"),
-        ("summary", {"table": {"name": "small", "groupBy": "x"}, "groupByLimit": 3}, "6 by-groups.*casOut"),
+        ("summary", {"table": {"name": "small", "groupBy": "x"}, "groupByLimit": 3}, "more than 3 by-groups.*casOut"),
         ("freq", {"inputs": {"name": "x", "format": "NOSUCH."}}, "NOSUCH"),
         ("freq", {"inputs": {"name": "kind", "format": "DATE9."}}, "does not suit 'kind'"),
         ("percentile", {"values": 101}, "from 0 to 100"),
@@ -214,3 +214,12 @@ def test_a_failover_changes_no_digit(mpp):
     before = answers()
     mpp.failNode(node="worker2")
     assert answers() == before
+
+
+def test_the_limit_of_by_groups_counts_formatted_levels(make_cas):
+    session = make_cas(maxTableMem="16K")
+    session.upload({"k": [row / 1000 for row in range(9000)]}, casOut="t")
+    table = {"name": "t", "groupBy": {"name": "k", "format": "2."}}
+    assert len(session.summary(table=table, groupByLimit=10)["ByGroupInfo"]) == 10
+    with pytest.raises(casita.ParameterError, match="more than 9 by-groups"):
+        session.summary(table=table, groupByLimit=9)

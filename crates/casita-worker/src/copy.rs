@@ -77,14 +77,7 @@ impl Task for CopyRows {
     type Output = Vec<Block>;
 
     fn run(self, worker: &Worker) -> Result<Vec<Block>> {
-        let reader = Reader::new(worker, self.scan)?;
-        let blocks = worker.job.map(reader.scan.runs(self.target.gathers() as u64), |run| {
-            let mut sink = Sink::new(worker, &self.target, run[0].position);
-            run.iter().try_for_each(|piece| {
-                sink.push(&values::convert_exactly(&reader.read(piece)?, &self.target.schema)?)
-            })?;
-            sink.finish()
-        })?;
-        Ok(blocks.concat())
+        Reader::new(worker, self.scan)?
+            .write_each(&self.target, |_, batch| values::convert_exactly(&batch, &self.target.schema))
     }
 }

@@ -85,18 +85,11 @@ impl Task for AddRandomKeys {
     type Output = Vec<Block>;
 
     fn run(self, worker: &Worker) -> Result<Vec<Block>> {
-        let blocks = Reader::new(worker, self.scan)?.map(|piece, batch: RecordBatch| {
+        Reader::new(worker, self.scan)?.write_each(&self.target, |piece, batch| {
             let first = hash::mix(hash::mix(self.seed) ^ piece.position);
             let keys = (0..batch.num_rows() as u64).map(|row| hash::mix(first.wrapping_add(row)) >> 1);
             let keys: ArrayRef = Arc::new(UInt64Array::from_iter_values(keys));
-            let mut sink = Sink::new(worker, &self.target, piece.position);
-            sink.push(&values::batch_of(
-                &self.target.schema,
-                [batch.columns(), &[keys]].concat(),
-                batch.num_rows(),
-            )?)?;
-            sink.finish()
-        })?;
-        Ok(blocks.concat())
+            values::batch_of(&self.target.schema, [batch.columns(), &[keys]].concat(), batch.num_rows())
+        })
     }
 }

@@ -13,8 +13,8 @@ use casita_lang::{Allowed, Constraint};
 use casita_store::index;
 use serde::{Deserialize, Serialize};
 
-use super::Worker;
 use super::pipeline::{Pipeline, keep_rows};
+use super::{Sink, Target, Worker};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scan {
@@ -90,6 +90,20 @@ impl Reader {
     /// Reads the pieces in parallel, and gives what `work` makes of each, in order.
     pub fn map<T: Send>(&self, work: impl Fn(&Piece, RecordBatch) -> Result<T> + Sync) -> Result<Vec<T>> {
         self.worker.job.map(&self.scan.pieces, |piece| work(piece, self.read(piece)?))
+    }
+
+    /// Writes what `change` makes of each piece, in order. Small neighbours share a sink, and so their blocks.
+    pub fn write_each(
+        &self,
+        target: &Target,
+        change: impl Fn(&Piece, RecordBatch) -> Result<RecordBatch> + Sync,
+    ) -> Result<Vec<Block>> {
+        let blocks = self.worker.job.map(self.scan.runs(target.gathers() as u64), |run| {
+            let mut sink = Sink::new(&self.worker, target, run[0].position);
+            run.iter().try_for_each(|piece| sink.push(&change(piece, self.read(piece)?)?))?;
+            sink.finish()
+        })?;
+        Ok(blocks.concat())
     }
 
     /// The piece's rows. Unless they are filtered, computed or packed, nothing is copied.

@@ -22,6 +22,8 @@ pub(crate) use levels::Levels;
 pub(crate) use report::{Report, formatted};
 pub(crate) use statistic::{Scoring, Statistic};
 
+const MOST_GROUPS_RETURNED: usize = 50_000;
+
 // The parameters of every statistic.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -67,12 +69,15 @@ pub(crate) struct Analysis<'a> {
     pub by: Vec<Variable>,
     /// Positions in the input's schema.
     pub read: Vec<usize>,
+    pub most_groups: Option<usize>,
     attributes: &'a [ColumnSpec],
 }
 
 impl<'a> Analysis<'a> {
     pub(crate) fn open(cx: &'a Context<'a>, common: &'a Common) -> Result<Self> {
-        Self::new(cx, cx.tables.input(&common.table)?, &common.table, &common.attributes)
+        let analysis = Self::new(cx, cx.tables.input(&common.table)?, &common.table, &common.attributes)?;
+        let usual = (!common.is_one_table()).then_some(MOST_GROUPS_RETURNED);
+        Ok(Self { most_groups: common.group_by_limit.or(usual), ..analysis })
     }
 
     /// For an action that heeds the order of the rows.
@@ -87,7 +92,8 @@ impl<'a> Analysis<'a> {
         attributes: &'a [ColumnSpec],
     ) -> Result<Self> {
         column::positions(&input.schema, &ColumnSpec::names(attributes))?;
-        let mut analysis = Self { cx, input, by: Vec::new(), read: Vec::new(), attributes };
+        let mut analysis =
+            Self { cx, input, by: Vec::new(), read: Vec::new(), most_groups: None, attributes };
         analysis.by = analysis.variables(&table.groups())?;
         Ok(analysis)
     }
@@ -183,7 +189,7 @@ impl<'a> Analysis<'a> {
     /// Asks for the moments of `measures` in each by-group.
     pub(crate) fn request(&self, measures: &[Variable]) -> Request {
         let measures = measures.iter().map(|measure| measure.position).collect();
-        Request { keys: self.by.clone(), measures, ..Request::default() }
+        Request { keys: self.by.clone(), measures, most_groups: self.most_groups, ..Request::default() }
     }
 
     /// Answers the requests in one pass over the table.

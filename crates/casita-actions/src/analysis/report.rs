@@ -20,8 +20,6 @@ use serde_json::{Map, Value as Json};
 
 use super::{Analysis, Common};
 
-const MOST_GROUPS_RETURNED: usize = 50_000;
-
 /// A result table, with the rows of every by-group.
 pub(crate) struct Report {
     name: &'static str,
@@ -135,7 +133,6 @@ impl Analysis<'_> {
             let whole = |report: &Report| report.returned(0..report.groups.len());
             return Ok(reports.iter().map(whole).fold(Results::none(), Results::with_table));
         }
-        check_limit(groups, common.group_by_limit.unwrap_or(MOST_GROUPS_RETURNED))?;
         let keys = self.by_columns(groups, true)?;
         let texts: Vec<&StringArray> =
             keys.columns().iter().skip(1).step_by(2).map(|text| text.as_string()).collect();
@@ -164,7 +161,6 @@ impl Analysis<'_> {
         report: &Report,
         with_formatted: bool,
     ) -> Result<Results> {
-        check_limit(groups, common.group_by_limit.unwrap_or(usize::MAX))?;
         let keys = self.by_columns(groups, with_formatted)?;
         let Some(cas_out) = &common.cas_out else {
             let joined = match common.as_one_table {
@@ -228,14 +224,4 @@ fn raw_value(variable: &Variable, value: &ArrayRef) -> Result<Json> {
         true => level::numbers(value)?[0].into(),
         false => format_column(&variable.raw().field, value)?.value(0).into(),
     })
-}
-
-fn check_limit(groups: &Tally, limit: usize) -> Result<()> {
-    if groups.len() <= limit {
-        return Ok(());
-    }
-    Err(Error::parameter(format!(
-        "There are {} by-groups, and the limit is {limit}. Store the result with `casOut`, or raise `groupByLimit`.",
-        groups.len()
-    )))
 }

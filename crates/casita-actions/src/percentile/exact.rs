@@ -29,6 +29,9 @@ fn five() -> u8 {
 impl Action for Percentile {
     fn run(&self, cx: &Context) -> Result<Results> {
         let mut analysis = Analysis::open(cx, &self.common)?;
+        if !self.multi_table {
+            analysis.most_groups = self.common.group_by_limit;
+        }
         let inputs = analysis.numeric_inputs(&self.common.inputs)?;
         let percents = if self.values.is_empty() { &[25.0, 50.0, 75.0][..] } else { &self.values };
         let request = analysis.request(&inputs);

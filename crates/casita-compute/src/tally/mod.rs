@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_arrays;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
-use casita_core::error::Result;
+use casita_core::error::{Error, Result};
 use casita_core::memory::{Claim, Purpose};
 use casita_core::table::Column;
 use casita_core::table::values::batch_of;
@@ -55,6 +55,8 @@ pub struct Request {
     pub weight: Option<usize>,
     /// How many times each row counts in the moments, rounded down.
     pub frequency: Option<usize>,
+    /// A tally stops as soon as it is known to have more groups.
+    pub most_groups: Option<usize>,
 }
 
 /// Has an entry for each group in `keys`, `rows` and each inner vector.
@@ -93,12 +95,13 @@ impl Tally {
 
     /// The tally of all the parts' rows, with its groups in order of first appearance.
     pub fn merge(request: &Request, mut parts: Vec<Self>) -> Result<Self> {
-        if parts.len() == 1 && !request.keys.iter().any(|key| level::merges(&key.field)) {
+        if parts.len() == 1 && !request.merges_values() {
             return Ok(parts.remove(0));
         }
         let mut whole = Tallier::new(request)?;
         whole.add_parts(parts)?;
-        whole.finish()
+        let whole = whole.finish()?;
+        request.check_groups(whole.len()).map(|()| whole)
     }
 
     /// In ascending order of the keys: the first `by` in SAS's order, the rest as CAS lists levels.
@@ -141,6 +144,20 @@ fn pick<T: Copy>(values: &[T], places: &[u32]) -> Vec<T> {
 }
 
 impl Request {
+    /// Then one level may be several groups of a tally, until the parts are merged.
+    fn merges_values(&self) -> bool {
+        self.keys.iter().any(|key| level::merges(&key.field))
+    }
+
+    fn check_groups(&self, groups: usize) -> Result<()> {
+        match self.most_groups.filter(|&limit| groups > limit && !self.keys.is_empty()) {
+            Some(limit) => Err(Error::parameter(format!(
+                "There are more than {limit} by-groups. Store the result with `casOut`, or raise `groupByLimit`."
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn key_schema(&self) -> SchemaRef {
         Arc::new(Schema::new(self.keys.iter().map(|key| key.field.clone()).collect::<Vec<_>>()))
     }

@@ -120,6 +120,9 @@ impl<'a> Tallier<'a> {
         if groups == self.totals.len() {
             return Ok(());
         }
+        if !self.request.merges_values() {
+            self.request.check_groups(groups)?;
+        }
         let Request { measures, pairs, .. } = self.request;
         let each =
             size_of::<u64>() + measures.len() * size_of::<Moments>() + pairs.len() * size_of::<CoMoments>();
