@@ -65,7 +65,6 @@ def query_jobs(session: casita.CAS, length: int) -> Jobs:
         "nested abs": nested("abs(x)"),
         "nested coalesce": nested("coalesce(x + k, 1)"),
         "nested CASE": nested("case when k > 1 then x else k end"),
-        "nested BETWEEN": nested("cast(x between 0 and k as int)"),
         "UNION ALL": " union all ".join(["select x from t0"] * length),
     }
     return {name: lambda query=query: session.execDirect(query) for name, query in queries.items()}

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import file_jobs
 import growth
 import layout_jobs
 import on_dask
@@ -23,6 +24,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Race]]] = {
     "uneven": lambda folder: table_jobs.races("uneven", 10_000_000, folder),
     "layouts": layout_jobs.races,
     "dvr": layout_jobs.dvr,
+    "files": file_jobs.races,
     "sas7bdat": other_jobs.sas7bdat,
     "tpch": other_jobs.tpc_h,
     "sql": sql_jobs.races,

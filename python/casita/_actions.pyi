@@ -579,6 +579,7 @@ class TableActions:
         importOptions: str | Mapping[str, Any] = ...,
         where: str | PathLike[str] = ...,
         vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
+        badRows: str | PathLike[str] = ...,
         table: str | PathLike[str] = ...,
         caslib: str | PathLike[str] = ...,
         replace: bool = ...,
@@ -604,18 +605,24 @@ class TableActions:
         keep: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
         drop: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
         columnOrder: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
+        add: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
         **others: Any,
     ) -> CASResults:
-        """Renames a table, or renames, relabels, drops or reorders its columns. No block is rewritten, so a dropped column's bytes stay until its block is."""
+        """Renames a table, or adds, renames, relabels, retypes, drops or reorders its columns. Only a new type rewrites the blocks, so a dropped column's bytes stay until its block is rewritten."""
 
     def append(
         self,
         *,
         source: str | CASTable | Mapping[str, Any] = ...,
         target: str | CASTable | Mapping[str, Any] = ...,
+        schema: str = ...,
+        importOptions: str | Mapping[str, Any] = ...,
+        badRows: str | PathLike[str] = ...,
+        where: str | PathLike[str] = ...,
+        vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
         **others: Any,
     ) -> CASResults:
-        """Adds one table's rows to another. Columns are matched by name."""
+        """Adds rows to a table. Columns are matched by name, and a file's text is read by the table's types."""
 
     def caslibInfo(
         self,
@@ -684,6 +691,17 @@ class TableActions:
     ) -> CASResults:
         """Drops a table: the session's own of that name if there is one, else the global one."""
 
+    def export(
+        self,
+        *,
+        table: str | CASTable | Mapping[str, Any] = ...,
+        path: str | PathLike[str] = ...,
+        replace: bool = ...,
+        exportOptions: str | Mapping[str, Any] = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Writes a table to a path on the caller's machine, whole or not at all. It needs no caslib."""
+
     def fetch(
         self,
         *,
@@ -732,6 +750,7 @@ class TableActions:
         where: str | PathLike[str] = ...,
         vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
         promote: bool = ...,
+        badRows: str | PathLike[str] = ...,
         **others: Any,
     ) -> CASResults:
         """Loads a table from a caslib's data source."""
@@ -858,9 +877,10 @@ class TableActions:
         importOptions: str | Mapping[str, Any] = ...,
         where: str | PathLike[str] = ...,
         vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
+        badRows: str | PathLike[str] = ...,
         **others: Any,
     ) -> CASResults:
-        """Makes a table of the caller's `data`: a file, a DataFrame or any Arrow stream."""
+        """Makes a table of the caller's `data`: a file, a folder, a pattern, a list of those, a DataFrame or any Arrow stream."""
 
     def view(
         self,

@@ -173,8 +173,7 @@ class CAS(ActionSets):
                 progress = stack.enter_context(contextlib.closing(Progress(action)))
             try:
                 data, notes = None, []
-                if action.rpartition(".")[2].lower() in ("upload", "addtable") and "data" in params:
-                    given = params.pop("data")
+                if (given := _take_data(action, params)) is not None:
                     data, notes = stack.enter_context(uploads.opened(given, self.root)), uploads.notes(given)
                 reply = self._core.call(action, params, data, progress)
                 reply["messages"] += notes if reply["error"] is None else []
@@ -204,9 +203,10 @@ class CAS(ActionSets):
         raise ParameterError("A session cannot be pickled. Send a global table's handle, or the root's path.")
 
     def upload(self, data: Any, **params: Any) -> CASResults:
-        """Makes a table of a file's path or URL, a DataFrame, a dict of arrays, or any Arrow stream.
+        """Makes a table of files, a DataFrame, a dict of arrays, or any Arrow stream or dataset.
 
-        It takes `casOut`, `importOptions`, `where` and `vars`.
+        Files are a path, a folder, a pattern, a URL or a list of those. It takes `casOut`, `importOptions`, `where`,
+        `vars` and `badRows`.
         """
         return self.retrieve("table.upload", data=data, **params)
 
@@ -231,6 +231,19 @@ class CAS(ActionSets):
 
 
 Handle._open_session = CAS._shared
+
+
+def _take_data(action: str, params: dict[str, Any]) -> Any:
+    """Removes from the parameters what the caller is to hand over as rows, if anything."""
+    action = action.rpartition(".")[2].lower()
+    if action in ("upload", "addtable"):
+        return params.pop("data", None)
+    sources = (key for key in params if action == "append" and key.lower() in ("source", "data"))
+    key = next((key for key in sources if uploads.is_rows(params[key])), None)
+    if key is None:
+        return None
+    rows, params[key] = params[key], {"name": ""}
+    return rows
 
 
 def _count(workers: Any) -> int:

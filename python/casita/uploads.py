@@ -6,7 +6,9 @@ import contextlib
 import datetime as dt
 import os
 import sys
+import types
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +21,49 @@ _REMEDIES = {
 }
 
 
+@dataclass
+class Location:
+    """A path, a pattern or a URL, where text by itself would be a table's name."""
+
+    place: str
+    name: str | None = None
+    """What messages call it, if not its own name."""
+
+
+def is_rows(source: Any) -> bool:
+    """Whether an append's source is something to upload, and not a table that the server has."""
+    if isinstance(source, Mapping):
+        return not any(str(key).lower() == "name" and isinstance(value, str) for key, value in source.items())
+    return source is not None and not isinstance(source, str) and not hasattr(type(source), "_as_parameter")
+
+
 @contextlib.contextmanager
 def opened(data: Any, scratch: Path) -> Iterator[Callable[[], object]]:
     """A function that gives the data from its start, each time that the action asks for it."""
-    if isinstance(data, str) and data.lower().startswith(("http://", "https://", "file://")):
-        with _downloaded(data, scratch) as file:
+    places = str | os.PathLike | Location
+    if isinstance(data, types.GeneratorType | map | filter) and not hasattr(data, "__arrow_c_stream__"):
+        data = list(data)
+    with contextlib.ExitStack() as downloads:
+        if isinstance(data, places):
+            file = _located(data, scratch, downloads)
             yield lambda: file
-    elif isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if not path.is_file():
-            raise NotFoundError(f"The file '{path.absolute()}' does not exist.")
-        yield lambda: (path, path.name)
-    else:
-        yield stream(data)
+        elif isinstance(data, list | tuple) and all(isinstance(item, places) for item in data):
+            files = [_located(item, scratch, downloads) for item in data]
+            yield lambda: files
+        else:
+            yield stream(data)
+
+
+def _located(
+    data: str | os.PathLike[str] | Location, scratch: Path, downloads: contextlib.ExitStack
+) -> tuple[Path | str, str]:
+    place, name = (data.place, data.name) if isinstance(data, Location) else (data, None)
+    if isinstance(place, str) and place.lower().startswith(("http://", "https://", "file://")):
+        return downloads.enter_context(_downloaded(place, scratch))
+    path = Path(place).expanduser()
+    if not place or not path.exists() and not any(wildcard in str(path) for wildcard in "*?["):
+        raise NotFoundError(f"The file '{path.absolute() if place else ''}' does not exist.")
+    return path, name or path.name
 
 
 @contextlib.contextmanager
@@ -58,6 +90,13 @@ def _downloaded(url: str, scratch: Path) -> Iterator[tuple[str, str]]:
 
 
 def stream(data: Any) -> Callable[[], object]:
+    if _library(data) == "pyarrow" and hasattr(data, "scanner"):
+        # Its threads would otherwise read dozens of batches ahead.
+        return lambda: data.scanner(batch_readahead=2, fragment_readahead=2).to_reader()
+    if _library(data) == "pyarrow" and hasattr(data, "projected_schema"):
+        data = data.to_reader()
+    if _library(data) == "polars" and hasattr(data, "collect_batches"):
+        return lambda: _from_lazy(data)
     if "pandas" in sys.modules:
         import pandas as pd  # This waits, if another thread is still importing it.
 
@@ -69,7 +108,7 @@ def stream(data: Any) -> Callable[[], object]:
         data = _to_arrow(data)
     if not hasattr(data, "__arrow_c_stream__"):
         raise ParameterError(
-            f"A {type(data).__name__} cannot be uploaded. Pass a file's path or URL, a DataFrame, "
+            f"A {type(data).__name__} cannot be uploaded. Pass a path, a URL or a list of them, a DataFrame, "
             "a dict of arrays, or any Arrow table or stream."
         )
     # What has no length may be a stream that cannot be read twice.
@@ -104,6 +143,16 @@ def _from_polars(frame: Any) -> Any:
             raise DataError(f"The column '{name}' holds Polars's {unfit}, which Arrow lacks. Cast it first.")
     # Polars exports a column of nulls with a buffer that only pyarrow lets pass.
     return frame.to_arrow() if any(_holds(dtype, "Null") for dtype in frame.dtypes) else frame
+
+
+def _from_lazy(frame: Any) -> object:
+    import pyarrow as pa
+
+    schema = pa.table(_from_polars(frame.clear().collect())).schema
+    batches = (
+        batch for part in frame.collect_batches() for batch in part.to_arrow().cast(schema).to_batches()
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)
 
 
 def _holds(polars_type: Any, kind: str) -> bool:

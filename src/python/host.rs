@@ -6,6 +6,7 @@ use casita_core::error::Result;
 use casita_engine::{Data, Host};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use pyo3_arrow::PyRecordBatchReader;
 
 use super::errors::caught;
@@ -13,7 +14,7 @@ use super::errors::caught;
 const POLL_EVERY: Duration = Duration::from_millis(25);
 
 pub(crate) struct PythonHost {
-    /// Returns a file's `(path, name)`, or an object that has `__arrow_c_stream__`.
+    /// Returns a file's `(path, name)`, a list of those, or an object that has `__arrow_c_stream__`.
     data: Option<Py<PyAny>>,
     /// Takes the share that is done, or None.
     progress: Option<Py<PyAny>>,
@@ -44,6 +45,9 @@ impl Host for PythonHost {
         let Some(data) = &self.data else { return casita_engine::NoHost.data() };
         Python::attach(|py| -> PyResult<Data> {
             let data = data.bind(py).call0()?;
+            if data.is_instance_of::<PyList>() {
+                return Ok(Data::Files(data.extract()?));
+            }
             Ok(match data.extract() {
                 Ok((path, name)) => Data::File { path, name },
                 Err(_) => Data::Stream(data.extract::<PyRecordBatchReader>()?.into_reader()?),

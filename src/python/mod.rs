@@ -40,6 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(describe_action, module)?)?;
     module.add_function(wrap_pyfunction!(served_actions, module)?)?;
     module.add_function(wrap_pyfunction!(generated_files, module)?)?;
+    module.add_function(wrap_pyfunction!(default_table_name, module)?)?;
     module.add_function(wrap_pyfunction!(views::with_dates, module)?)?;
     module.add_function(wrap_pyfunction!(functions::run_function, module)?)?;
     module.add_function(wrap_pyfunction!(expressions::write_code, module)?)?;
@@ -86,6 +87,11 @@ fn describe_action(name: &str) -> PyResult<(String, String, Vec<String>)> {
 #[pyfunction]
 fn generated_files() -> (String, String) {
     (reference::markdown(registry()), reference::stubs(registry()))
+}
+
+#[pyfunction]
+fn default_table_name(path: &str) -> String {
+    casita_engine::ops::default_table_name(path)
 }
 
 #[pyfunction]

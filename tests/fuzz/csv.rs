@@ -1,11 +1,10 @@
 use std::io::Write;
 
-use arrow::compute::concat_batches;
 use casita_io::ImportOptions;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use crate::harness::{fuzz, read_file};
+use crate::harness::{fuzz, read_in_any_ranges};
 
 const SEEDS: [&str; 7] = [
     "id,name,x\n1,\"a,b\",1.5\n2,\"line\nbreak \"\"q\"\"\",-2e3\n3,Zoë,\n4,5\" disk,NA\n",
@@ -38,7 +37,6 @@ const TOKENS: [&str; 18] = [
     ",,\n",
 ];
 
-/// Beyond not crashing, the reader must give one answer however the file is cut into ranges.
 #[test]
 fn csv() {
     let mut seeds: Vec<Vec<u8>> = SEEDS.map(Into::into).into();
@@ -58,20 +56,13 @@ fn csv() {
         json!({"vars": [{"type": "int32"}, {"type": "binary"}]}),
         json!({"vars": [{"type": "decquad"}, {"type": "char", "length": 2}], "allowTruncation": true}),
         json!({"vars": [{"informat": "ANYDTDTM"}, {"type": "time"}]}),
+        json!({"guessTypes": true}),
+        json!({"badRows": "rejects", "vars": [{"type": "double"}]}),
     ];
-    let others: [ImportOptions; 6] = others.map(|options| serde_json::from_value(options).unwrap());
+    let others: [ImportOptions; 8] = others.map(|options| serde_json::from_value(options).unwrap());
 
     fuzz("csv", seeds, &TOKENS, move |input, path| {
-        let compare = |options: &ImportOptions| {
-            let [whole, cut] = [1 << 24, 8 + input.len() / 3].map(|batch_bytes| {
-                let batches = read_file(path, options, batch_bytes)?;
-                Ok(batches.first().map(|first| concat_batches(first.schema_ref(), &batches).unwrap()))
-            });
-            // Where a file has several faults, the ranges may decide which is met first.
-            assert_eq!(whole.as_ref().ok(), cut.as_ref().ok());
-            whole.map(drop)
-        };
-        let _refused = compare(&others[input.len() % others.len()]);
-        compare(&ImportOptions::default())
+        let _refused = read_in_any_ranges(path, &others[input.len() % others.len()], input.len());
+        read_in_any_ranges(path, &ImportOptions::default(), input.len())
     });
 }

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use casita_core::error::{ErrorKind, Result, Retry};
 use casita_core::process::THREAD_STACK_BYTES;
-use casita_io::{ImportOptions, Wave, open_file};
+use casita_io::{ImportOptions, Opening, SharedFile, Wave, open_file};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -93,6 +94,17 @@ fn mutation(seeds: &[Vec<u8>], tokens: &[&str], random: &mut StdRng) -> Vec<u8> 
     input
 }
 
+/// Beyond not crashing, a reader of text must give one answer however the file is cut into ranges.
+pub(crate) fn read_in_any_ranges(path: &Path, options: &ImportOptions, size: usize) -> Result<()> {
+    let [whole, cut] = [1 << 24, 8 + size / 3].map(|batch_bytes| {
+        let batches = read_file(path, options, batch_bytes)?;
+        Ok(batches.first().map(|first| concat_batches(first.schema_ref(), &batches).unwrap()))
+    });
+    // Where a file has several faults, the ranges may decide which is met first.
+    assert_eq!(whole.as_ref().ok(), cut.as_ref().ok());
+    whole.map(drop)
+}
+
 /// Reads a file as the loader does, up to a number of rows that no honest mutation reaches.
 pub(crate) fn read_file(
     path: &Path,
@@ -100,10 +112,13 @@ pub(crate) fn read_file(
     batch_bytes: usize,
 ) -> Result<Vec<RecordBatch>> {
     const MOST_ROWS: usize = 5_000_000;
-    let mut source = open_file(path, "fuzzed", options)?;
+    let mut source = open_file(
+        SharedFile::open(path, "fuzzed")?,
+        Opening::new(options, &std::env::temp_dir(), &|| Ok(())),
+    )?;
     let (mut batches, mut rows) = (Vec::new(), 0);
     while rows < MOST_ROWS {
-        let wave = Wave { columns: (0..source.schema().fields().len()).collect(), batch_bytes, batches: 3 };
+        let wave = Wave::of_all(&source.schema(), batch_bytes, 3);
         match source.read(&wave) {
             Ok(Some(more)) => {
                 rows += more.iter().map(RecordBatch::num_rows).sum::<usize>();

@@ -7,5 +7,7 @@ mod arrow_files;
 mod csv;
 mod formats;
 mod harness;
+mod json;
 mod language;
 mod sas_files;
+mod written_files;

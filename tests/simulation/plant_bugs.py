@@ -40,7 +40,7 @@ BUGS = {
     ),
     "The catalog is not synced": ("crates/casita-catalog/src/database.rs", '"FULL"', '"NORMAL"'),
     "A saved table is not synced": (
-        "crates/casita-connectors/src/directory/mod.rs",
+        "crates/casita-engine/src/ops/save.rs",
         "file.sync()?;",
         "std::io::Write::flush(&mut file)?;",
     ),

@@ -159,14 +159,13 @@ def test_width_label_and_format_survive_parquet(cas, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
-        ("book.csv", b"PK\x03\x04rest", {}, "Excel"),
-        ("book.xls", b"anything", {}, "Excel"),
-        ("book", b"anything", {"fileType": "excel"}, "Excel"),
-        ("rows.jsonl", b'{"a": 1}', {}, "JSON"),
+        ("book.csv", b"PK\x03\x04rest", {}, "zip archive or a workbook"),
+        ("book", b"anything", {"fileType": "excel"}, "no workbook"),
+        ("survey.dta", b"anything", {}, "Stata"),
         ("page.csv", b"<!DOCTYPE html>", {}, "web page"),
         ("t.parquet", b"a,b\n1,2\n", {}, "cannot be read as Parquet"),
         ("t.csv", b"PAR1\x15\x04", {"fileType": "csv"}, "PARQUET"),
-        ("t.gz", gzip.compress(b"PAR1\x15\x04", mtime=0), {}, "Unpack"),
+        ("t.gz", gzip.compress(gzip.compress(b"x\n1", mtime=0), mtime=0), {}, "twice"),
     ],
 )
 def test_other_files_are_refused_by_name(load, name, content, options, message):

@@ -179,7 +179,11 @@ def test_statistics_move_no_rows_and_use_no_cache(mpp):
         ("summary", {"inputs": "siz"}, "Did you mean 'size'"),
         ("summary", {"subSet": "median"}, "one of CSS, CV"),
         ("summary", {"table": {"name": "small", "vars": "kind"}}, "no numeric column"),
-        ("summary", {"table": {"name": "small", "groupBy": "x"}, "groupByLimit": 3}, "more than 3 by-groups.*casOut"),
+        (
+            "summary",
+            {"table": {"name": "small", "groupBy": "x"}, "groupByLimit": 3},
+            "more than 3 by-groups.*casOut",
+        ),
         ("freq", {"inputs": {"name": "x", "format": "NOSUCH."}}, "NOSUCH"),
         ("freq", {"inputs": {"name": "kind", "format": "DATE9."}}, "does not suit 'kind'"),
         ("percentile", {"values": 101}, "from 0 to 100"),

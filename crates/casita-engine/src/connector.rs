@@ -10,7 +10,8 @@ use casita_core::error::{Error, Result, WithContext};
 use casita_core::ids::WorkerId;
 use casita_core::placement::backing::{Load, MappedBy};
 use casita_core::table::Block;
-use casita_io::{ExportOptions, ImportOptions, Source, sashdat};
+use casita_io::files::{Listing, Tree};
+use casita_io::{ExportOptions, ImportOptions, Saving, Source, sashdat};
 use casita_store::new_file::{NewFile, taken};
 use casita_store::saved::Description;
 use casita_worker::{Target, TaskEntry};
@@ -44,21 +45,42 @@ pub trait Connector: Sync {
 
     fn list(&self, cx: &Context, caslib: &Caslib, folder: &str) -> Result<Vec<Listed>>;
 
-    /// All the rows, for the controller to read.
-    fn read(&self, cx: &Context, caslib: &Caslib, path: &str, options: &ImportOptions) -> Result<Stream>;
+    /// All the rows of one file or table, for the controller to read.
+    fn read(
+        &self,
+        cx: &Context,
+        caslib: &Caslib,
+        path: &str,
+        options: &ImportOptions,
+    ) -> Result<Stream<'static>>;
 
-    /// The best way to load.
+    /// Its files and folders, if several of them can be loaded as one table.
+    fn tree<'a>(&self, _cx: &'a Context, _caslib: &'a Caslib) -> Result<Option<Box<dyn Tree + 'a>>> {
+        Ok(None)
+    }
+
+    /// A way for the workers to read such files themselves.
+    fn split_files<'a>(
+        &self,
+        _cx: &'a Context,
+        _request: &'a LoadRequest,
+        _files: &Listing,
+    ) -> Result<Option<Splits<'a>>> {
+        Ok(None)
+    }
+
+    /// The best way to load that.
     fn open<'a>(&self, cx: &'a Context, request: &'a LoadRequest) -> Result<Opened<'a>> {
         self.read(cx, request.caslib, request.path, request.options).map(Opened::Stream)
     }
 
-    /// The file that an action reads in place of a table which is not loaded.
-    fn stand_in(&self, _cx: &Context, _caslib: &Caslib, _table: &str) -> Option<PathBuf> {
+    /// The path that an action reads in place of a table which is not loaded.
+    fn stand_in(&self, _cx: &Context, _caslib: &Caslib, _table: &str) -> Option<String> {
         None
     }
 
     /// Whole or not at all.
-    fn save(&self, cx: &Context, rows: &Input, request: &SaveRequest) -> Result<()>;
+    fn save(&self, cx: &Context, caslib: &Caslib, rows: &Input, request: &SaveRequest) -> Result<()>;
 
     fn delete(&self, cx: &Context, caslib: &Caslib, name: &str) -> Result<()>;
 }
@@ -104,7 +126,7 @@ pub enum Opened<'a> {
         parts: Vec<Vec<SavedFile>>,
         modified: Option<f64>,
     },
-    Stream(Stream),
+    Stream(Stream<'a>),
     Splits(Splits<'a>),
 }
 
@@ -117,13 +139,11 @@ pub struct SavedFile {
 }
 
 /// Rows that pass through the controller.
-pub struct Stream {
-    pub source: Box<dyn Source>,
+pub struct Stream<'a> {
+    pub source: Box<dyn Source + 'a>,
     pub modified: Option<f64>,
     /// A file's first bytes.
     pub head: Vec<u8>,
-    /// A local copy, which lasts as long as this does.
-    pub download: Option<NewFile>,
 }
 
 /// Rows that the workers read for themselves.
@@ -184,7 +204,6 @@ impl LoadRequest<'_> {
 }
 
 pub struct SaveRequest<'a> {
-    pub caslib: &'a Caslib,
     pub name: &'a str,
     pub replace: bool,
     pub compress: bool,
@@ -234,14 +253,21 @@ impl SaveRequest<'_> {
         self.permission.map(|permission| permission.give_to(&file.path())).transpose()?;
         let description = self.description(input);
         let bucketed = description.partitioning.is_some();
-        let written = casita_io::create_file(file, self.name, self.options, description, self.password)
-            .and_then(|mut writer| {
-                ops::read_in_turn(cx, input, |piece, batch| {
-                    writer.write(&batch, if bucketed { piece.block.bucket } else { 0 }, piece.position)
-                })?;
-                writer.finish()
-            });
+        let saving = self.saving(cx)?;
+        let written = saving.create(file, description, self.password).and_then(|mut writer| {
+            if writer.needs_preview() {
+                ops::read_in_turn(cx, input, |_, batch| writer.preview(&batch))?;
+            }
+            ops::read_in_turn(cx, input, |piece, batch| {
+                writer.write(&batch, if bucketed { piece.block.bucket } else { 0 }, piece.position)
+            })?;
+            writer.finish().map(|warning| warning.into_iter().for_each(|warning| cx.report.warn(warning)))
+        });
         written.and_then(|()| Ok(file.flush()?)).context(|| format!("Cannot save '{}'", self.name))
+    }
+
+    pub fn saving<'s>(&'s self, cx: &'s Context) -> Result<Saving<'s>> {
+        Saving::new(self.name, self.options, &cx.session.root)
     }
 
     /// `existing` is the start of the file that has the name now.

@@ -24,7 +24,7 @@ use crate::names::column_names;
 /// Keeps a batch's text well within the 2 GB that 32-bit offsets reach.
 pub(crate) const MAX_BATCH_BYTES: usize = 512 << 20;
 
-pub trait Batches {
+pub trait Batches: Send {
     fn schema(&self) -> SchemaRef;
 
     /// The next batches of the wave's columns, of any size and in any Arrow types; `None` at the end.
@@ -35,6 +35,10 @@ pub trait Batches {
     }
 
     fn stated_rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn note(&self) -> Option<String> {
         None
     }
 }
@@ -140,7 +144,7 @@ impl<B: Batches> Source for Resized<B> {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.notes.clone()
+        self.notes.iter().cloned().chain(self.batches.note()).collect()
     }
 }
 

@@ -2,43 +2,92 @@
 //! could shorten it, and that would kill the process.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use casita_core::error::{Error, ErrorKind, Result, WithContext, without_panic};
+use casita_core::memory::Claim;
+use casita_store::new_file::NewFile;
 
 #[derive(Clone)]
-pub(crate) struct SharedFile(Arc<Opened>);
+pub struct SharedFile(Arc<Opened>);
 
 struct Opened {
-    file: File,
+    content: Content,
     name: String,
     size: u64,
     /// Where the latest read ended.
     position: AtomicU64,
 }
 
+enum Content {
+    /// A copy lasts as long as this does.
+    Disk {
+        file: File,
+        path: PathBuf,
+        _copy: Option<NewFile>,
+    },
+    Memory {
+        bytes: Vec<u8>,
+        _claim: Claim,
+    },
+}
+
 impl SharedFile {
-    pub(crate) fn open(path: &Path, name: &str) -> Result<Self> {
+    /// `name` is what the user calls it.
+    pub fn open(path: &Path, name: &str) -> Result<Self> {
+        Self::on_disk(path.to_owned(), name, None)
+    }
+
+    /// For a download, or what was unpacked.
+    pub fn of_copy(mut copy: NewFile, name: &str) -> Result<Self> {
+        copy.flush()?;
+        Self::on_disk(copy.path(), name, Some(copy))
+    }
+
+    fn on_disk(path: PathBuf, name: &str, _copy: Option<NewFile>) -> Result<Self> {
+        casita_store::own_files::refuse_catalog(&path, name)?;
         let doing = || format!("Cannot open '{name}'");
         // Checked before opening, which would wait for ever on a pipe.
-        let metadata = fs::metadata(path).context(doing)?;
+        let metadata = fs::metadata(&path).context(doing)?;
         if !metadata.is_file() {
             let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
             return Err(Error::data(format!("'{name}' is {what}. Name a file.")));
         }
-        let file = File::open(path).context(doing)?;
+        let file = File::open(&path).context(doing)?;
         let size = file.metadata().context(doing)?.len();
-        Ok(Self(Arc::new(Opened { file, name: name.to_owned(), size, position: AtomicU64::new(0) })))
+        Ok(Self::new(Content::Disk { file, path, _copy }, name, size))
+    }
+
+    pub(crate) fn in_memory(bytes: Vec<u8>, _claim: Claim, name: &str) -> Self {
+        let size = bytes.len() as u64;
+        Self::new(Content::Memory { bytes, _claim }, name, size)
+    }
+
+    fn new(content: Content, name: &str, size: u64) -> Self {
+        Self(Arc::new(Opened { content, name: name.to_owned(), size, position: AtomicU64::new(0) }))
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// For a library that opens the file itself.
+    pub(crate) fn path(&self) -> Result<&Path> {
+        match &self.0.content {
+            Content::Disk { path, .. } => Ok(path),
+            Content::Memory { .. } => Err(Error::internal("text in memory has no path")),
+        }
+    }
+
+    /// Its first bytes, or all if it has fewer.
+    pub fn head(&self, length: usize) -> io::Result<Vec<u8>> {
+        self.bytes(0, self.size().min(length as u64) as usize)
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -80,7 +129,8 @@ impl SharedFile {
 }
 
 /// Reads onwards from an offset of its own.
-pub(crate) struct FileReader {
+#[derive(Clone)]
+pub struct FileReader {
     file: SharedFile,
     offset: u64,
 }
@@ -90,10 +140,25 @@ impl Read for FileReader {
         if self.offset >= self.file.size() {
             return Ok(0);
         }
-        let count = self.file.0.file.read_at(buffer, self.offset)?;
+        let count = match &self.file.0.content {
+            Content::Disk { file, .. } => file.read_at(buffer, self.offset)?,
+            Content::Memory { bytes, .. } => (&bytes[self.offset as usize..]).read(buffer)?,
+        };
         self.offset += count as u64;
         self.file.0.position.store(self.offset, Relaxed);
         Ok(count)
+    }
+}
+
+impl Seek for FileReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(step) => self.file.size().checked_add_signed(step),
+            SeekFrom::Current(step) => self.offset.checked_add_signed(step),
+        };
+        self.offset = offset.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.offset)
     }
 }
 

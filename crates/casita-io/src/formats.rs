@@ -1,15 +1,16 @@
 //! The file formats. A file's is told by its first bytes, then by the type asked for, then by its name.
 
-use std::io::Write;
 use std::path::Path;
 
-use arrow::array::RecordBatch;
 use casita_core::error::{Error, Result};
-use casita_store::saved::Description;
-use flate2::read::MultiGzDecoder;
 
 use crate::file::{SharedFile, fill};
-use crate::{ExportOptions, ImportOptions, Source, csv, ipc, parquet, sas7bdat, sashdat};
+use crate::files::WILDCARDS;
+use crate::files::archive::{self, Archive};
+use crate::options::Kind;
+use crate::packing::Packing;
+use crate::saving::Create;
+use crate::{Opening, Source, csv, ipc, json, parquet, sas7bdat, sashdat, workbook, xport};
 
 const FORMATS: &[&FileFormat] = &[
     &csv::FORMAT,
@@ -18,33 +19,22 @@ const FORMATS: &[&FileFormat] = &[
     &ipc::STREAM,
     &sas7bdat::FORMAT,
     &sashdat::FORMAT,
-    // One format a line.
+    &workbook::FORMAT,
+    &json::FORMAT,
+    &xport::FORMAT,
+    &archive::FORMAT,
 ];
 
 pub(crate) struct FileFormat {
     /// What `fileType` calls it. Messages use the first.
     pub types: &'static [&'static str],
+    /// The first is the usual one.
     pub extensions: &'static [&'static str],
-    /// Given the first 32 bytes. A signature must be long enough that no CSV header starts with it.
+    pub kind: Kind,
+    /// Given the first 64 bytes. A signature must be long enough that no CSV header starts with it.
     pub recognises: fn(&[u8]) -> bool,
-    pub open: fn(Found, &ImportOptions) -> Result<Box<dyn Source>>,
-    /// If it can be written: a save to a name with its first extension then uses it.
+    pub open: fn(SharedFile, Opening) -> Result<Box<dyn Source>>,
     pub create: Option<Create>,
-}
-
-pub(crate) struct Found<'a> {
-    pub file: SharedFile,
-    pub path: &'a Path,
-    pub gzip: bool,
-}
-
-pub(crate) type Output<'a> = &'a mut (dyn Write + Send);
-type Create = for<'a> fn(Output<'a>, Description, &ExportOptions) -> Result<Box<dyn TableWriter + 'a>>;
-
-pub trait TableWriter {
-    /// Only a saved table keeps the block's bucket and position.
-    fn write(&mut self, batch: &RecordBatch, bucket: u32, position: u64) -> Result<()>;
-    fn finish(self: Box<Self>) -> Result<()>;
 }
 
 /// A description, and its types, extensions and signatures.
@@ -52,23 +42,19 @@ type Refused = (&'static str, &'static [&'static str], &'static [&'static str], 
 
 /// casita knows these so as to refuse them by name.
 const REFUSED: &[Refused] = &[
-    ("an Excel workbook", &["excel", "xls"], &["xlsx", "xlsm", "xlsb", "xls"], &[b"\xd0\xcf\x11\xe0"]),
-    ("an Excel workbook or another zip archive", &[], &[], &[b"PK\x03\x04"]),
     ("a JMP file", &["jmp"], &["jmp"], &[]),
     ("an SPSS file", &["spss"], &["sav", "zsav", "por"], &[b"$FL2@(#)", b"$FL3@(#)"]),
     ("a Stata file", &["dta"], &["dta"], &[b"<stata_dta>"]),
     ("a LASR table", &["lasr"], &[], &[]),
     ("a SAS catalog", &[], &[], &[b"\0\0\0\0\0\0\0\0\0\0\0\0\xc2\xea\x81\x63"]),
-    ("a SAS transport file", &[], &["xpt"], &[b"HEADER RECORD*******", b"**COMPRESSED** "]),
+    ("a file of PROC CPORT", &[], &[], &[b"**COMPRESSED** "]),
     ("a Feather version 1 file", &[], &[], &[b"FEA1\0"]),
     ("an SQLite database", &[], &[], &[b"SQLite format 3\0"]),
     ("a PDF document", &[], &[], &[b"%PDF-"]),
     ("an XML document", &[], &[], &[b"<?xml "]),
-    ("a web page", &[], &[], &[b"<!DOCTYPE ", b"<!doctype "]),
-    ("compressed with Zstandard", &[], &[], &[b"\x28\xb5\x2f\xfd"]),
+    ("a web page", &[], &[], &[b"<!DOCTYPE ", b"<!doctype ", b"<html", b"<HTML"]),
     ("compressed with xz", &[], &[], &[b"\xfd7zXZ\0"]),
     ("compressed with bzip2", &[], &[], &[b"BZh91AY&SY"]),
-    ("a JSON file", &[], &["json", "jsonl", "ndjson"], &[]),
     ("an ORC file", &[], &["orc"], &[]),
     ("an Avro file", &[], &["avro"], &[]),
     ("a tar archive", &[], &["tar", "tgz"], &[]),
@@ -91,12 +77,38 @@ fn find(
     format.or_else(|| REFUSED.iter().find(|known| refused(known)).map(|known| Err(known.0)))
 }
 
-fn extension(name: &str) -> String {
-    name.rsplit_once('.').map_or_else(String::new, |(_, extension)| extension.to_lowercase())
+pub(crate) fn extension(name: &str) -> String {
+    Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// The file's format, and whether it is compressed with gzip.
-pub(crate) fn detect(file: &SharedFile, asked: &str) -> Result<(&'static FileFormat, bool)> {
+/// Files of one kind have the same. Text's extensions differ, since `.txt` beside `.csv` is seldom data.
+pub(crate) fn kind_of_name(name: &str) -> String {
+    let extension = extension(Packing::of_name(name).1);
+    let format = FORMATS
+        .iter()
+        .find(|format| format.kind != Kind::Delimited && format.extensions.contains(&&*extension));
+    format.map_or(extension, |format| format.extensions[0].to_owned())
+}
+
+/// Those of the files that `fileType` picks from a folder, the likeliest first.
+pub(crate) fn kinds_of_type(file_type: &str) -> Vec<String> {
+    let formats = FORMATS.iter().filter(|format| format.types.contains(&file_type));
+    formats
+        .flat_map(|format| format.extensions)
+        .map(|extension| kind_of_name(&format!("x.{extension}")))
+        .collect()
+}
+
+/// The parts of a path that name the table which is loaded from it: none with a wildcard, and no extension.
+pub fn table_name_of(path: &str) -> Vec<String> {
+    let mut parts: Vec<&str> = path.split('/').filter(|part| !["", ".", ".."].contains(part)).collect();
+    parts.truncate(parts.iter().position(|part| part.contains(&WILDCARDS[..2])).unwrap_or(parts.len()));
+    let last = parts.pop().map(|last| Path::new(Packing::of_name(last).1).with_extension(""));
+    parts.into_iter().map(str::to_owned).chain(last.map(|last| last.to_string_lossy().into_owned())).collect()
+}
+
+/// The file's format, and how it is compressed.
+pub(crate) fn detect(file: &SharedFile, asked: &str) -> Result<(&'static FileFormat, Packing)> {
     let name = file.name();
     if file.size() == 0 {
         return Err(Error::data(format!("'{name}' is empty. Check the export or download that made it.")));
@@ -107,42 +119,42 @@ pub(crate) fn detect(file: &SharedFile, asked: &str) -> Result<(&'static FileFor
     {
         return Err(Error::data(format!("'{name}' is an encrypted Parquet file. Decrypt it first.")));
     }
-    let mut head = [0; 32];
-    let mut length = fill(file.reader(0), &mut head)?;
-    let gzip = head.starts_with(b"\x1f\x8b");
-    if gzip {
-        length = file.decoding("gzip", || {
-            fill(MultiGzDecoder::new(file.reader(0)), &mut head)
-                .map_err(|error| Error::data(error.to_string()))
-        })?;
+    let (packing, mut head) = (Packing::of_content(&file.head(4)?), [0; 64]);
+    let length = fill(packing.reader(file)?, &mut head)?;
+    let (head, extension) = (&head[..length], &*extension(Packing::of_name(name).1));
+    if packing != Packing::Plain && Packing::of_content(head) != Packing::Plain {
+        return Err(Error::data(format!("'{name}' is compressed twice. Unpack it once.")));
     }
-    let (head, extension) = (&head[..length], &*extension(name.to_lowercase().trim_end_matches(".gz")));
-    let by_content = find(
-        |format| (format.recognises)(head),
-        |refused| refused.3.iter().any(|start| head.starts_with(start)),
-    );
+    let by_content = match (archive::FORMAT.recognises)(head) {
+        true if packing != Packing::Plain => return Ok((&archive::FORMAT, packing)),
+        true if workbook::is_packaged_in(&Archive::open(file)?) => Some(Ok(&workbook::FORMAT)),
+        // Any `fileType` is that of its members.
+        true => return Ok((&archive::FORMAT, packing)),
+        false => find(
+            |format| (format.recognises)(head),
+            |refused| refused.3.iter().any(|start| head.starts_with(start)),
+        ),
+    };
     let by_option = find(|format| format.types.contains(&asked), |refused| refused.1.contains(&asked));
+    let by_looks = json::starts_like_json(head).then_some(Ok(&json::FORMAT));
     let by_name =
         find(|format| format.extensions.contains(&extension), |refused| refused.2.contains(&extension));
-    match by_content.or(by_option).or(by_name).unwrap_or(Ok(&csv::FORMAT)) {
+    match by_content.or(by_option).or(by_looks).or(by_name).unwrap_or(Ok(&csv::FORMAT)) {
         Err(what) => Err(Error::data(format!(
-            "'{name}' is {what}, which casita does not read. Save it as CSV (plain or gzip), Parquet or Arrow."
+            "'{name}' is {what}, which casita does not read. Save it as CSV, Excel, Parquet or SAS transport (XPORT)."
         ))),
         Ok(found) if by_option.is_some() && !found.types.contains(&asked) => {
             let found = found.types[0].to_uppercase();
             Err(Error::data(format!("'{name}' is a file of type {found}. Give that as fileType, or none.")))
         }
-        Ok(found) if gzip && found.types != csv::FORMAT.types => Err(Error::data(format!(
-            "'{name}' is compressed with gzip, which only CSV may be. Unpack it first."
-        ))),
-        Ok(found) => Ok((found, gzip)),
+        Ok(found) => Ok((found, packing)),
     }
 }
 
 /// What `exportOptions` calls a saved table.
 const SAVED_TYPES: [&str; 2] = ["hdat", "arrow"];
 
-fn writable() -> impl Iterator<Item = &'static FileFormat> {
+pub(crate) fn writable() -> impl Iterator<Item = &'static FileFormat> {
     FORMATS.iter().copied().filter(|format| format.create.is_some())
 }
 
@@ -153,33 +165,4 @@ pub(crate) fn written_types() -> Vec<&'static str> {
 
 pub(crate) fn written_as(file_type: &str) -> Option<&'static FileFormat> {
     writable().find(|format| format.types.contains(&file_type))
-}
-
-/// How a file is written; `None` for a saved table.
-pub(crate) fn writer_for(name: &str, options: &ExportOptions) -> Result<Option<Create>> {
-    const TEXT: [&str; 2] = ["tsv", "txt"];
-    const MISLEADING: [&str; 9] = ["sas7bdat", "xlsx", "xls", "sav", "dta", "jmp", "json", "gz", "orc"];
-    let (extension, asked) = (&*extension(name), &*options.file_type);
-    let (by_name, by_option) =
-        (writable().find(|format| format.extensions[0] == extension), written_as(asked));
-    let chosen = by_option.or(by_name);
-    let is_csv = chosen.is_some_and(|format| format.types == csv::FORMAT.types);
-    let is_contradicted = match (by_name, by_option) {
-        (Some(format), _) => !["", "auto"].contains(&asked) && !format.types.contains(&asked),
-        (None, Some(_)) => ["sashdat", "arrow"].contains(&extension),
-        (None, None) => false,
-    };
-    if MISLEADING.contains(&extension) || TEXT.contains(&extension) && !is_csv {
-        Err(Error::parameter(format!(
-            "casita does not write .{extension} files. Save to .arrow, .sashdat, .parquet or .csv."
-        )))
-    } else if is_contradicted {
-        Err(Error::parameter(format!(
-            "'{name}' is no name for a {asked} file. Change the name or `fileType`."
-        )))
-    } else if !is_csv && (options.delimiter.is_some() || options.put_names.is_some()) {
-        Err(Error::parameter("`delimiter` and `putNames` are for CSV. Save to .csv, or leave them out."))
-    } else {
-        Ok(chosen.and_then(|format| format.create))
-    }
 }

@@ -16,12 +16,14 @@ use super::batches::Batches;
 use super::file::{FileReader, SharedFile};
 use super::{Source, Wave, batches};
 use crate::formats::FileFormat;
+use crate::options::Kind;
 
 pub(crate) const FILE: FileFormat = FileFormat {
     types: &["arrow"],
     extensions: &["arrow", "feather", "ipc"],
     recognises: |head| head.starts_with(b"ARROW1\0\0"),
-    open: |found, _| open_file(found.file),
+    kind: Kind::Typed,
+    open: |file, _| open_file(file),
     create: None,
 };
 
@@ -29,7 +31,8 @@ pub(crate) const STREAM: FileFormat = FileFormat {
     types: &["arrow"],
     extensions: &["arrows"],
     recognises: |head| head.starts_with(b"\xff\xff\xff\xff"),
-    open: |found, _| open_stream(found.file),
+    kind: Kind::Typed,
+    open: |file, _| open_stream(file),
     create: None,
 };
 

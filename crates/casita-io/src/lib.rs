@@ -3,33 +3,48 @@
 mod batches;
 mod csv;
 mod file;
+pub mod files;
 mod formats;
 mod ipc;
+mod json;
 mod names;
 pub mod options;
+mod packing;
 mod parquet;
-pub mod sas7bdat;
+mod sas7bdat;
 mod sas_rows;
 pub mod sashdat;
 mod saved;
+mod saving;
+mod text;
 mod unview;
 pub mod widths;
+mod workbook;
+mod xport;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 pub use batches::{Batches, source as from_batches};
 use casita_core::error::{Result, WithContext};
 use casita_core::table::Partitioning;
-use casita_store::saved::{Description, SavedTable, SavedWriter};
-use file::SharedFile;
-pub use formats::TableWriter;
-use formats::{Found, Output};
+use casita_core::table::stats::ColumnStats;
+use casita_store::saved::SavedTable;
+pub use file::{FileReader, SharedFile};
+pub use formats::table_name_of;
+use options::Kind;
 pub use options::{ExportOptions, ImportOptions};
+use packing::Packing;
+pub use saving::{Saving, TableWriter};
+pub use text::Findings;
+
+/// Long work calls it now and then, and its error stops that work.
+pub type Tick<'a> = &'a dyn Fn() -> Result<()>;
 
 /// How much to read in one go, and which columns.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Wave {
     /// Positions in the source's schema, ascending. The same in every call of one pass.
     pub columns: Vec<usize>,
@@ -37,9 +52,32 @@ pub struct Wave {
     pub batch_bytes: usize,
     /// About how many batches to give, at least one for each thread.
     pub batches: usize,
+    /// A source may pass over rows whose extremes fail any of these.
+    pub tests: Vec<RangeTest>,
 }
 
-pub trait Source {
+#[derive(Clone)]
+pub struct RangeTest {
+    pub column: usize,
+    pub passes: Arc<dyn Fn(&ColumnStats) -> bool + Send + Sync>,
+}
+
+impl Wave {
+    pub fn of_all(schema: &Schema, batch_bytes: usize, batches: usize) -> Self {
+        Self { columns: (0..schema.fields().len()).collect(), batch_bytes, batches, tests: Vec::new() }
+    }
+}
+
+/// A row that `badRows` set aside.
+pub struct Reject {
+    pub file: String,
+    pub line: u64,
+    pub reason: String,
+    /// As the file has it.
+    pub text: String,
+}
+
+pub trait Source: Send {
     /// Already in stored form: see `values::stored_schema`.
     fn schema(&self) -> SchemaRef;
 
@@ -48,9 +86,14 @@ pub trait Source {
     fn read(&mut self, wave: &Wave) -> Result<Option<Vec<RecordBatch>>>;
 
     /// Replaces guessed types by those of the whole input, and goes back to the first row. Returns
-    /// whether there was a guess to replace. `tick` is called now and then, and its error stops the scan.
-    fn settle(&mut self, _tick: &dyn Fn() -> Result<()>) -> Result<bool> {
+    /// whether there was a guess to replace.
+    fn settle(&mut self, _tick: Tick) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether [`Source::settle`] may find more columns.
+    fn may_gain_columns(&self) -> bool {
+        false
     }
 
     /// The share of the input read so far, from 0 to 1, if that is known.
@@ -76,50 +119,67 @@ pub trait Source {
         None
     }
 
+    /// What its types were guessed from, if it is text.
+    fn findings(&self) -> Option<&Findings> {
+        None
+    }
+
+    /// Whether a column is text only for want of any value.
+    fn has_no_values(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// The bad rows since the last call.
+    fn take_rejects(&mut self) -> Vec<Reject> {
+        Vec::new()
+    }
+
     /// What was assumed or changed, for the user to read once the last row is in.
     fn notes(&self) -> Vec<String> {
         Vec::new()
     }
 }
 
-/// Opens a file as its content, else its name, says. `name` is what the user calls it; `path` may be a
-/// temporary copy.
-pub fn open_file(path: &Path, name: &str, options: &ImportOptions) -> Result<Box<dyn Source>> {
-    casita_store::own_files::refuse_catalog(path, name)?;
-    let file = SharedFile::open(path, name)?;
-    let saved = SavedTable::open(std::fs::File::open(path)?, options.password.as_deref());
+/// How a file is to be opened.
+#[derive(Clone, Copy)]
+pub struct Opening<'a> {
+    options: &'a ImportOptions,
+    /// A folder for unpacked copies, which have no name.
+    scratch: &'a Path,
+    tick: Tick<'a>,
+    is_one_of_many: bool,
+    /// What those files have shown, if they are text.
+    shared: Option<&'a Findings>,
+}
+
+impl<'a> Opening<'a> {
+    pub fn new(options: &'a ImportOptions, scratch: &'a Path, tick: Tick<'a>) -> Self {
+        Self { options, scratch, tick, is_one_of_many: false, shared: None }
+    }
+}
+
+/// Opens a file as its content, else its name, says.
+pub fn open_file(file: SharedFile, opening: Opening) -> Result<Box<dyn Source>> {
+    widths::apply(open_plain(file, opening)?, opening.options)
+}
+
+/// With its CHAR columns as wide as the file has them.
+fn open_plain(file: SharedFile, opening: Opening) -> Result<Box<dyn Source>> {
+    let (options, name) = (opening.options, file.name());
+    let saved = SavedTable::open(std::fs::File::open(file.path()?)?, options.password.as_deref());
     if let Some(saved) = saved.context(|| format!("Cannot read {name}"))? {
-        options.refuse_csv_settings()?;
-        return widths::apply(Box::new(saved::Saved::new(saved, name)), options);
+        options.check_for(Kind::Typed)?;
+        return Ok(Box::new(saved::Saved::new(saved, name)));
     }
-    let (format, gzip) = formats::detect(&file, &options.file_type)?;
-    let mut options = options.clone();
-    if format.types == csv::FORMAT.types {
-        // Text is cut to a declared length as it is to a multiplied one.
-        options.nchar_multiplier = options.nchar_multiplier.or(options.allow_truncation.then_some(1.0));
-    } else {
-        options.refuse_csv_settings()?;
+    let (format, packing) = formats::detect(&file, &options.file_type)?;
+    if packing != Packing::Plain && !format.kind.is_streamed() {
+        return open_plain(
+            packing::unpacked(packing.reader(&file)?, name, opening.scratch, opening.tick)?,
+            opening,
+        );
     }
-    widths::apply((format.open)(Found { file, path, gzip }, &options)?, &options)
-}
-
-/// Whether [`create_file`] gives that name a saved table.
-pub fn names_saved_table(name: &str, options: &ExportOptions) -> Result<bool> {
-    Ok(formats::writer_for(name, options)?.is_none())
-}
-
-/// Writes a table in the format that the options, or else the file's name, ask for.
-pub fn create_file<'a>(
-    file: Output<'a>,
-    name: &str,
-    options: &ExportOptions,
-    table: Description,
-    password: Option<&str>,
-) -> Result<Box<dyn TableWriter + 'a>> {
-    match formats::writer_for(name, options)? {
-        Some(create) => create(file, table, options),
-        None => Ok(Box::new(SavedWriter::new(file, table, password)?)),
-    }
+    options.check_for(format.kind)?;
+    (format.open)(file, opening)
 }
 
 /// Any Arrow stream as a source. It is read on the calling thread.
@@ -127,6 +187,6 @@ pub fn open_stream(
     stream: Box<dyn arrow::array::RecordBatchReader + Send>,
     options: &ImportOptions,
 ) -> Result<Box<dyn Source>> {
-    options.refuse_csv_settings()?;
+    options.check_for(Kind::Stream)?;
     widths::apply(batches::source(stream), options)
 }

@@ -72,7 +72,7 @@ impl TableWriter for SavedWriter<'_> {
         self.write(batch, bucket, position)
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        (*self).finish()
+    fn finish(self: Box<Self>) -> Result<Option<String>> {
+        (*self).finish().map(|()| None)
     }
 }

@@ -9,18 +9,21 @@ use casita_core::error::{Error, Result};
 use casita_core::table::widths::Widths;
 use casita_core::table::{Column, values};
 
-use super::{ImportOptions, Source, Wave};
+use super::{ImportOptions, Reject, Source, Wave};
 
-pub fn apply(source: Box<dyn Source>, options: &ImportOptions) -> Result<Box<dyn Source>> {
-    if options.nchar_multiplier.is_none() && options.varchar_conversion.is_none() {
+pub fn apply<'a>(source: Box<dyn Source + 'a>, options: &ImportOptions) -> Result<Box<dyn Source + 'a>> {
+    // Text is cut to a declared length as it is to a multiplied one.
+    let multiplier =
+        options.nchar_multiplier.or((options.allow_truncation && options.vars.is_some()).then_some(1.0));
+    if multiplier.is_none() && options.varchar_conversion.is_none() {
         return Ok(source);
     }
-    let overflow = match options.nchar_multiplier {
+    let overflow = match multiplier {
         None => Overflow::Widen,
         Some(_) if options.allow_truncation => Overflow::Cut,
         Some(_) => Overflow::Refuse,
     };
-    let widths = Widths::new(options.nchar_multiplier, options.varchar_conversion)?;
+    let widths = Widths::new(multiplier, options.varchar_conversion)?;
     Ok(Box::new(Widened { source, widths, overflow, rows_read: 0, cut: BTreeMap::new() }))
 }
 
@@ -33,8 +36,8 @@ enum Overflow {
     Cut,
 }
 
-struct Widened {
-    source: Box<dyn Source>,
+struct Widened<'a> {
+    source: Box<dyn Source + 'a>,
     widths: Widths,
     overflow: Overflow,
     rows_read: usize,
@@ -42,7 +45,7 @@ struct Widened {
     cut: BTreeMap<String, usize>,
 }
 
-impl Widened {
+impl Widened<'_> {
     fn widened(&self, schema: &Schema) -> SchemaRef {
         Arc::new(Schema::new(
             schema.fields().iter().map(|field| self.widths.apply(field)).collect::<Vec<_>>(),
@@ -73,12 +76,14 @@ impl Widened {
     }
 }
 
-impl Source for Widened {
+impl Source for Widened<'_> {
     fn schema(&self) -> SchemaRef {
         self.widened(&self.source.schema())
     }
 
     fn read(&mut self, wave: &Wave) -> Result<Option<Vec<RecordBatch>>> {
+        // What is cut may meet a filter that the whole value would not.
+        let wave = &Wave { tests: Vec::new(), ..wave.clone() };
         let Some(batches) = self.source.read(wave)? else { return Ok(None) };
         let fitted = batches.iter().map(|batch| {
             let schema = self.widened(batch.schema_ref());
@@ -94,6 +99,10 @@ impl Source for Widened {
         self.rows_read = 0;
         self.cut.clear();
         self.source.settle(tick)
+    }
+
+    fn may_gain_columns(&self) -> bool {
+        self.source.may_gain_columns()
     }
 
     fn progress(&self) -> Option<f64> {
@@ -114,6 +123,10 @@ impl Source for Widened {
 
     fn partitioning(&self) -> Option<casita_core::table::Partitioning> {
         self.source.partitioning()
+    }
+
+    fn take_rejects(&mut self) -> Vec<Reject> {
+        self.source.take_rejects()
     }
 
     fn notes(&self) -> Vec<String> {

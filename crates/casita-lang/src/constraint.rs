@@ -1,6 +1,7 @@
 //! What a condition implies about single columns, so that a scan can pass over blocks.
 
 use arrow::datatypes::Schema;
+use casita_core::table::stats::{self, ColumnStats};
 use casita_syntax::Comparison;
 
 use super::eval::exact::Ticks;
@@ -25,6 +26,32 @@ pub enum Allowed {
     Numbers(Vec<(f64, f64)>),
     /// In SAS's order (bytes, padded with blanks); an open end is `None`.
     Text(Vec<(Option<String>, Option<String>)>),
+}
+
+impl Constraint {
+    /// Whether rows with these statistics may meet it.
+    pub fn allows(&self, stats: &ColumnStats) -> bool {
+        let Some((least, most)) = stats.range else { return true };
+        let overlaps = |low: u128, high: u128| low <= most && least <= high;
+        let missing = self.or_missing && stats.nulls > 0;
+        match &self.allowed {
+            Allowed::Numbers(ranges) => {
+                missing
+                    || ranges
+                        .iter()
+                        .any(|&(low, high)| overlaps(stats::number_key(low), stats::number_key(high)))
+            }
+            Allowed::Text(ranges) => {
+                let key = |end: &Option<String>, open: u128| {
+                    end.as_ref().map_or(open, |end| stats::text_key(end.as_bytes()))
+                };
+                let blank = self.or_missing && overlaps(stats::text_key(b""), stats::text_key(b""));
+                missing
+                    || blank
+                    || ranges.iter().any(|(low, high)| overlaps(key(low, 0), key(high, u128::MAX)))
+            }
+        }
+    }
 }
 
 pub(super) fn implied(condition: &Node, schema: &Schema) -> Vec<Constraint> {

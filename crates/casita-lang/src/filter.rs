@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use casita_core::error::Result;
 use casita_core::table::coded;
 use casita_syntax::{
-    Expr, Language, ProgramText, {self as syntax},
+    Expr, ExprKind, Language, ProgramText, {self as syntax},
 };
 
 use super::bind::Binder;
@@ -29,6 +29,22 @@ pub struct Filter {
 impl Filter {
     pub fn compile(text: &str, schema: &SchemaRef) -> Result<Self> {
         Self::bind(ProgramText::new(text, Language::Where), &syntax::parse_where(text)?, schema)
+    }
+
+    /// Those of the conditions that `text` joins with AND which read some of `schema`'s columns, and no others.
+    pub fn parts_within(text: &str, schema: &SchemaRef) -> Result<Vec<Self>> {
+        fn parts(condition: &Expr) -> Vec<&Expr> {
+            match &condition.kind {
+                ExprKind::And(conditions) => conditions.iter().flat_map(parts).collect(),
+                _ => vec![condition],
+            }
+        }
+        let bind = |part| Self::bind(ProgramText::new(text, Language::Where), part, schema).ok();
+        Ok(parts(&syntax::parse_where(text)?)
+            .into_iter()
+            .filter_map(bind)
+            .filter(|part| !part.columns.is_empty())
+            .collect())
     }
 
     pub(super) fn bind(source: ProgramText, expr: &Expr, schema: &SchemaRef) -> Result<Self> {

@@ -10,6 +10,7 @@ mod joined;
 pub mod mapping;
 pub mod mirror;
 pub mod new_file;
+pub mod new_folder;
 pub mod open_files;
 pub mod own_files;
 pub mod record;

@@ -83,7 +83,7 @@ pub fn taken(name: &str) -> Error {
     Error::conflict(format!("The file '{name}' already exists. Set replace=True, or choose another name."))
 }
 
-fn hidden_name(folder: &Path) -> PathBuf {
+pub(crate) fn hidden_name(folder: &Path) -> PathBuf {
     folder.join(format!(".casita-{}.tmp", uuid::Uuid::new_v4().simple()))
 }
 

@@ -65,7 +65,8 @@ impl Task for SortRows {
     }
 }
 
-/// Writes a scan's rows, keeping the table's order. Scans that share a block are given in row order.
+/// Writes a scan's rows, keeping the table's order. Scans that share a block are given in row order. A scan
+/// that has fewer columns than the target is matched to it by name.
 #[derive(Serialize, Deserialize)]
 pub struct CopyRows {
     pub scan: Scan,
@@ -77,7 +78,12 @@ impl Task for CopyRows {
     type Output = Vec<Block>;
 
     fn run(self, worker: &Worker) -> Result<Vec<Block>> {
-        Reader::new(worker, self.scan)?
-            .write_each(&self.target, |_, batch| values::convert_exactly(&batch, &self.target.schema))
+        let schema = &self.target.schema;
+        Reader::new(worker, self.scan)?.write_each(&self.target, |_, batch| {
+            match batch.num_columns() < schema.fields().len() {
+                true => values::convert_exactly(&values::with_absent(&batch, schema)?, schema),
+                false => values::convert_exactly(&batch, schema),
+            }
+        })
     }
 }

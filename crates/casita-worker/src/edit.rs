@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
+use arrow::array::{ArrayRef, BooleanArray, UInt64Array};
 use arrow::compute::{filter_record_batch, not};
 use casita_compute::hash;
 use casita_core::error::Result;
@@ -12,6 +12,7 @@ use casita_core::table::{Block, coded, values};
 use casita_lang::Assignments;
 use serde::{Deserialize, Serialize};
 
+use super::retype::retyped;
 use super::{Reader, Route, Scan, Sink, Target, Task, Worker};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub enum Edit {
     /// Pairs of a column and an expression.
     Set(Vec<(String, String)>),
     Delete,
+    /// To the target's types.
+    Retype,
 }
 
 /// Rewrites, on the same workers, each block in which the scan's filter picks a row. A block that is
@@ -38,7 +41,7 @@ impl Task for EditRows {
     fn run(self, worker: &Worker) -> Result<Self::Output> {
         let assignments = match &self.edit {
             Edit::Set(pairs) => Some(Assignments::compile(pairs, &self.scan.schema)?),
-            Edit::Delete => None,
+            Edit::Delete | Edit::Retype => None,
         };
         let (reader, live) = (Reader::new(worker, self.scan)?, worker.job.ticket.root.live());
         let stored: Vec<usize> = (0..self.target.schema.fields().len()).collect();
@@ -52,6 +55,7 @@ impl Task for EditRows {
             let batch = coded::plain_batch(batch, &reader.scan.schema)?;
             let edited = match &assignments {
                 Some(assignments) => assignments.apply(&batch, &mask)?.project(&stored)?,
+                None if matches!(self.edit, Edit::Retype) => retyped(&batch, &self.target.schema)?,
                 None => filter_record_batch(&batch.project(&stored)?, &not(&mask)?)?,
             };
             let homes: Vec<WorkerId> = old.holders().into_iter().filter(|id| live.contains(id)).collect();

@@ -1,14 +1,14 @@
 //! Which blocks a task reads, and which of their rows and columns.
 
+use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::datatypes::{FieldRef, SchemaRef};
 use casita_core::error::Result;
 use casita_core::table::selection::Selection;
-use casita_core::table::stats::ColumnStats;
-use casita_core::table::{Block, Home, coded, stats, wire};
+use casita_core::table::{Block, Home, block, coded, values, wire};
 use casita_lang::{Allowed, Constraint};
 use casita_store::index;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl Piece {
 
     /// Whether the block's extremes let any row meet all the constraints.
     pub fn may_match(&self, constraints: &[Constraint]) -> bool {
-        constraints.iter().all(|constraint| extremes_allow(&self.block.stats[constraint.column], constraint))
+        constraints.iter().all(|constraint| constraint.allows(&self.block.stats[constraint.column]))
     }
 }
 
@@ -153,10 +153,23 @@ impl Reader {
         let stored = block
             .projection
             .as_ref()
-            .map_or_else(|| batch.columns().to_vec(), |columns| pick(&batch, columns));
+            .map_or_else(|| batch.columns().to_vec(), |places| self.projected(&batch, places));
         let (batch, mask) =
             self.pipeline.masked(coded::batch(&self.scan.stored, stored, batch.num_rows())?)?;
         Ok((coded::batch(&self.scan.schema, pick(&batch, &self.scan.columns), batch.num_rows())?, mask))
+    }
+
+    /// The table's columns, from a file's. Those that it lacks share one array for each type.
+    fn projected(&self, batch: &RecordBatch, places: &[usize]) -> Vec<ArrayRef> {
+        let mut missing = HashMap::new();
+        let column = |(&at, field): (&usize, &FieldRef)| match at {
+            block::ABSENT => {
+                let make = || values::missing_column(field.data_type(), batch.num_rows());
+                missing.entry(field.data_type().clone()).or_insert_with(make).clone()
+            }
+            _ => batch.column(at).clone(),
+        };
+        places.iter().zip(self.scan.stored.fields()).map(column).collect()
     }
 
     fn indexes_allow(&self, block: &Block, file: &[u8]) -> bool {
@@ -183,25 +196,6 @@ fn index_keys(constraint: &Constraint) -> Option<Vec<RangeInclusive<u64>>> {
             let values = ranges.iter().map(|(low, high)| low.as_deref().filter(|_| low == high));
             let values = values.chain(constraint.or_missing.then_some(Some("")));
             values.map(|value| value.map(index::text_key).map(|key| key..=key)).collect()
-        }
-    }
-}
-
-fn extremes_allow(stats: &ColumnStats, constraint: &Constraint) -> bool {
-    let Some((least, most)) = stats.range else { return true };
-    let overlaps = |low: u128, high: u128| low <= most && least <= high;
-    let missing = constraint.or_missing && stats.nulls > 0;
-    match &constraint.allowed {
-        Allowed::Numbers(ranges) => {
-            missing
-                || ranges.iter().any(|&(low, high)| overlaps(stats::number_key(low), stats::number_key(high)))
-        }
-        Allowed::Text(ranges) => {
-            let key = |end: &Option<String>, open: u128| {
-                end.as_ref().map_or(open, |end| stats::text_key(end.as_bytes()))
-            };
-            let blank = constraint.or_missing && overlaps(stats::text_key(b""), stats::text_key(b""));
-            missing || blank || ranges.iter().any(|(low, high)| overlaps(key(low, 0), key(high, u128::MAX)))
         }
     }
 }

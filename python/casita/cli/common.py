@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import NotFoundError
+from .. import _core
+from ..errors import ConflictError, NotFoundError
 from ..results import CASResults
 from ..session import CAS
+from ..table import CASTable
 
 Row = dict[str, Any]
 
@@ -27,6 +30,28 @@ def add_root(
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_table(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("table", help="the table's name")
+    parser.add_argument("--caslib", help="its caslib (default: CASUSER)")
+    parser.add_argument("--where", metavar="EXPR", help="only the rows that meet this WHERE expression")
+    parser.add_argument("--vars", type=names, metavar="A,B", help="only these columns")
+
+
+def table_of(args: argparse.Namespace) -> dict[str, Any]:
+    return {"name": args.table, "caslib": args.caslib, "where": args.where, "vars": args.vars}
+
+
+def add_options(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        "--option",
+        type=setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help=f"{what}; may be repeated",
+    )
 
 
 def names(text: str) -> list[str]:
@@ -52,6 +77,44 @@ def open_existing(root: str | None) -> CAS:
     return CAS(root)
 
 
+@contextlib.contextmanager
+def suggesting_replace() -> Iterator[None]:
+    try:
+        yield
+    except ConflictError as error:
+        remedy = " On the command line, add --replace." if "replace=True" in str(error) else ""
+        raise ConflictError(f"{error}{remedy}") from None
+
+
+def publish(table: CASTable, replace: bool) -> None:
+    """A session table would end with the command."""
+    if table.tableExists()["exists"] == 1:
+        table.promote(replace=replace)
+
+
+def print_made(verb: str, where: str, table: CASTable, as_json: bool) -> None:
+    rows, columns = table.shape
+    if as_json:
+        print_json({"Caslib": table.caslib, "Name": table.name, "Rows": rows, "Columns": columns})
+    else:
+        print(f"{verb} {table.name} {where} {table.caslib}: {rows:,} rows, {columns:,} columns.")
+
+
+def print_table(rows: Any, as_json: bool) -> None:
+    """Prints a table's values in full, where `print_rows` rounds figures."""
+    import pyarrow as pa
+
+    table = pa.table(_core.with_dates(pa.table(rows)))
+    if as_json:
+        print_json(table.to_pylist())
+        return
+    columns = [
+        _aligned(_cell(name), values.to_pylist(), _value)
+        for name, values in zip(table.column_names, table.columns, strict=True)
+    ]
+    _print_columns(columns)
+
+
 def print_warnings(results: CASResults) -> None:
     for line in results.messages:
         if line.startswith("WARNING"):
@@ -69,16 +132,23 @@ def print_rows(rows: Sequence[Row], as_json: bool = False, if_empty: str = "") -
     elif not rows:
         print(if_empty)
     else:
-        columns = [_aligned(name, [row[name] for row in rows]) for name in rows[0]]
-        for line in zip(*columns, strict=True):
-            print("  ".join(line).rstrip())
+        _print_columns([_aligned(name, [row[name] for row in rows], _cell) for name in rows[0]])
 
 
-def _aligned(name: str, values: list[Any]) -> list[str]:
-    cells = [name, *map(_cell, values)]
+def _print_columns(columns: list[list[str]]) -> None:
+    for line in zip(*columns, strict=True):
+        print("  ".join(line).rstrip())
+
+
+def _aligned(name: str, values: list[Any], show: Callable[[Any], str]) -> list[str]:
+    cells = [name, *map(show, values)]
     width = max(map(len, cells))
     is_text = any(isinstance(value, str | bool) for value in values)
     return [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
+
+
+def _value(value: Any) -> str:
+    return _cell(str(value).removesuffix(".0") if isinstance(value, int | float) else value)
 
 
 def _cell(value: Any) -> str:
@@ -97,4 +167,6 @@ def _without_nan(value: Any) -> Any:
         return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

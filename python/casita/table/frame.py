@@ -12,6 +12,7 @@ from ..errors import CASError, ParameterError, UnknownColumnError
 from . import descriptions, expression, statistics
 from .aggregates import Aggregates
 from .column import CASColumn
+from .files import Files
 from .handle import listed, name_of
 from .selection import Selection
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class CASTable(Selection, Aggregates):
+class CASTable(Selection, Aggregates, Files):
     """A table's name, and which of its rows and columns are meant.
 
     It takes the keys of an action's `table` and `casOut` parameters, and can stand for either. An action

@@ -25,7 +25,8 @@ pub(crate) fn unloaded(cx: &Context, subject: &Subject, path: &str, plan: &Sizin
     let options =
         ImportOptions { nchar_multiplier: None, varchar_conversion: None, ..subject.import_options.clone() };
     let connector = cx.caslibs.connector(&caslib)?;
-    let Stream { mut source, head, download: _download, .. } = connector.read(cx, &caslib, path, &options)?;
+    let Stream { mut source, head, .. } =
+        ops::read_source(cx, &caslib, path, &options, subject.filter.as_deref())?;
     let encrypted = head.starts_with(encryption::MAGIC);
     let file = match source.is_saved_table() {
         true => FileKind::Saved,
@@ -41,10 +42,7 @@ pub(crate) fn unloaded(cx: &Context, subject: &Subject, path: &str, plan: &Sizin
             Err(error)
                 if error.kind == ErrorKind::Retry(Retry::Retype)
                     && source.settle(&|| cx.report.poll())? => {}
-            Err(error)
-                if error.kind == ErrorKind::Parameter
-                    && subset.filter.is_some()
-                    && source.settle(&|| cx.report.poll())? => {}
+            Err(error) if subset.may_be_right(&error, &*source) && source.settle(&|| cx.report.poll())? => {}
             sample => break sample?,
         }
     };
@@ -90,7 +88,7 @@ impl Sample {
         let kept: Vec<usize> = (0..pipeline.schema.fields().len()).collect();
         let batches = pool().current_num_threads();
         let batch_bytes = cx.session.options.lock().max_table_mem.min(limit as usize / batches).max(1 << 10);
-        let wave = Wave { columns: (0..schema.fields().len()).collect(), batch_bytes, batches };
+        let wave = Wave::of_all(&schema, batch_bytes, batches);
         let mut sample = Self {
             schema: pipeline.schema.clone(),
             blocks: Vec::new(),

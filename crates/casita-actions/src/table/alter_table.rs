@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{Field, FieldRef, Schema};
 use casita_core::process::now;
 use casita_core::table::column::MAX_CHAR_WIDTH;
-use casita_core::table::{CasType, Column, Header, Manifest, column};
+use casita_core::table::{Block, CasType, Column, Header, Manifest, column};
 use casita_engine::prelude::*;
 use casita_engine::{Change, Delta, table_name};
+use casita_worker::edit::Edit;
 
-/// Renames a table, or renames, relabels, drops or reorders its columns. No block is rewritten, so a
-/// dropped column's bytes stay until its block is.
+/// Renames a table, or adds, renames, relabels, retypes, drops or reorders its columns. Only a new type rewrites the
+/// blocks, so a dropped column's bytes stay until its block is rewritten.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AlterTable {
@@ -37,6 +38,28 @@ pub(crate) struct AlterTable {
     #[serde(default)]
     #[schemars(extend("aliases" = ["order"]))]
     column_order: Vec<String>,
+    /// New columns, which are missing in every row. They come last, unless `columnOrder` names them.
+    #[serde(default)]
+    add: Vec<Addition>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("shorthand" = "name"))]
+struct Addition {
+    /// The column.
+    name: String,
+    /// Its type. By default, double.
+    r#type: Option<CasType>,
+    /// The bytes of a CHAR or BINARY column. By default, 8.
+    length: Option<usize>,
+    /// The decimals of a DECQUAD or DECSEXT column.
+    #[serde(default)]
+    scale: usize,
+    /// Its label.
+    label: Option<String>,
+    /// Its format.
+    format: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,10 +76,14 @@ struct Alteration {
     /// Drops it.
     #[serde(default)]
     drop: bool,
-    /// Turns text from CHAR to VARCHAR, or back.
+    /// Its new type, which must hold every value exactly. Numbers become dates and times as SAS counts them.
+    #[schemars(extend("aliases" = ["type"]))]
     new_type: Option<CasType>,
     /// The new width of a CHAR column, which must hold its longest value.
     length: Option<usize>,
+    /// The decimals of a new DECQUAD or DECSEXT type.
+    #[serde(default)]
+    scale: usize,
 }
 
 impl Action for AlterTable {
@@ -68,17 +95,37 @@ impl Action for AlterTable {
         header.lifetime =
             self.lifetime.map_or(header.lifetime, |seconds| Some(seconds).filter(|&seconds| seconds > 0.0));
         header.name = table_name(self.rename.as_ref().unwrap_or(&header.name))?;
-        let (schema, kept) = self.new_columns(&table)?;
+        let added =
+            self.add.iter().map(|addition| addition.field().map(Arc::new)).collect::<Result<Vec<_>>>()?;
+        let stored = Schema::new([&table.header.schema.fields()[..], &added].concat());
+        let (schema, kept) = self.new_columns(&table, &added)?;
         header.schema = Arc::new(schema.project(&kept)?);
         column::check(&header.schema)?;
         if header.view.is_some() && header.schema != table.header.schema {
             return Err(Error::parameter("A view's columns cannot be altered. Make the view again."));
         }
-        if !kept.iter().copied().eq(0..schema.fields().len()) {
+        let has_moved = !kept.iter().copied().eq(0..table.header.schema.fields().len());
+        let relabel = |block: &Arc<Block>| Ok(block.with_absent(&added)?.project(&kept));
+        if has_moved {
             header.layout = header.layout.project(&kept);
             header.format.indexed =
                 (0..kept.len()).filter(|&at| table.header.format.indexed.contains(&kept[at])).collect();
-            delta.relabelled = table.blocks.iter().map(|block| block.project(&kept)).collect();
+            delta.relabelled = table.blocks.iter().map(relabel).collect::<Result<_>>()?;
+        }
+        let is_retyped =
+            |&at: &usize| stored.field(kept[at]).data_type() != header.schema.field(at).data_type();
+        let retyped: Vec<usize> = (0..kept.len()).filter(is_retyped).collect();
+        if !retyped.is_empty() {
+            cx.tables.check_whole(&table)?;
+            let blocks =
+                table.blocks.iter().map(|block| relabel(block).map(Arc::new)).collect::<Result<_>>()?;
+            let old = Header { schema: Arc::new(stored.project(&kept)?), ..header.clone() };
+            let input = Input::whole(Arc::new(Manifest { header: old, blocks }));
+            header.layout = header.layout.after_setting(&retyped);
+            delta = ops::rewrite_blocks(cx, &input, input.pieces(), &Edit::Retype, delta.header)?.0;
+            if self.columns.iter().all(|alteration| alteration.length.is_none()) {
+                delta.header.fit_text(&delta.added);
+            }
         }
         cx.writer.commit(Commit::of([Change::Rewrite(table, delta)]))?;
         Ok(Results::none())
@@ -87,14 +134,21 @@ impl Action for AlterTable {
 
 impl AlterTable {
     /// Every column as altered, and the positions of those that are kept, in their new order.
-    fn new_columns(&self, table: &Manifest) -> Result<(Schema, Vec<usize>)> {
-        let mut fields = table.header.schema.fields().to_vec();
+    fn new_columns(&self, table: &Manifest, added: &[FieldRef]) -> Result<(Schema, Vec<usize>)> {
+        let mut fields = [&table.header.schema.fields()[..], added].concat();
         let (mut dropped, finder) = (Vec::new(), column::Finder::new(&table.header.schema));
         for alteration in &self.columns {
             let at = finder.position(&alteration.name)?;
-            let longest =
-                table.blocks.iter().map(|block| block.stats[at].longest as usize).max().unwrap_or(0);
-            fields[at] = Arc::new(alteration.apply(&fields[at], longest)?);
+            let stats = || table.blocks.iter().map(|block| &block.stats[at]);
+            let longest = stats().map(|stats| stats.longest as usize).max().unwrap_or(0);
+            let altered = alteration.apply(&fields[at], longest)?;
+            if altered.data_type() != fields[at].data_type() && stats().any(|stats| stats.special_missing) {
+                return Err(Error::data(format!(
+                    "The column '{}' has special missing values, such as .A, which only a double holds.",
+                    alteration.name
+                )));
+            }
+            fields[at] = Arc::new(altered);
             dropped.extend(alteration.drop.then_some(at));
         }
         let schema = Schema::new(fields);
@@ -102,7 +156,10 @@ impl AlterTable {
         let (keep, first) =
             (column::positions(&schema, &self.keep)?, column::positions(&schema, &self.column_order)?);
         let mut kept: Vec<usize> = (0..schema.fields().len()).collect();
-        kept.retain(|at| !dropped.contains(at) && (keep.is_empty() || keep.contains(at)));
+        kept.retain(|at| {
+            !dropped.contains(at)
+                && (keep.is_empty() || keep.contains(at) || *at >= table.header.schema.fields().len())
+        });
         kept.sort_by_key(|at| first.iter().position(|first| first == at).unwrap_or(usize::MAX));
         if kept.is_empty() {
             return Err(Error::parameter(
@@ -113,30 +170,66 @@ impl AlterTable {
     }
 }
 
-impl Alteration {
-    fn apply(&self, field: &Field, longest: usize) -> Result<Field> {
+impl Addition {
+    fn field(&self) -> Result<Field> {
+        let (cas_type, length) =
+            (self.r#type.unwrap_or(CasType::Double), checked_width(&self.name, self.length.unwrap_or(8))?);
+        let field = Field::new(&self.name, cas_type.data_type(length, self.scale), true);
         let spec =
             ColumnSpec { label: self.label.clone(), format: self.format.clone(), ..ColumnSpec::default() };
-        let field = spec.apply(field)?.with_name(self.rename.as_ref().unwrap_or(field.name()));
+        spec.apply(&field.with_char_width((cas_type == CasType::Char).then_some(length)))
+    }
+}
+
+fn checked_width(column: &str, width: usize) -> Result<usize> {
+    let message =
+        || format!("The column '{column}' can be CHAR of 1 to {MAX_CHAR_WIDTH} bytes, or else VARCHAR.");
+    Some(width)
+        .filter(|width| (1..=MAX_CHAR_WIDTH).contains(width))
+        .ok_or_else(|| Error::parameter(message()))
+}
+
+impl Alteration {
+    fn apply(&self, field: &Field, longest: usize) -> Result<Field> {
+        let cas_type = match self.new_type {
+            None if field.is_text() && self.length.is_some() => CasType::Char,
+            asked => asked.unwrap_or(field.cas_type()),
+        };
+        let is_same = cas_type == field.cas_type() && self.length.is_none() && self.scale == 0;
+        let field = if is_same { field.clone() } else { self.retyped(field, cas_type, longest)? };
+        let spec =
+            ColumnSpec { label: self.label.clone(), format: self.format.clone(), ..ColumnSpec::default() };
+        Ok(spec.apply(&field)?.with_name(self.rename.as_ref().unwrap_or(field.name())))
+    }
+
+    fn retyped(&self, old: &Field, cas_type: CasType, longest: usize) -> Result<Field> {
         let refuse = |cause: String| Err(Error::parameter(format!("The column '{}' {cause}", self.name)));
-        match (self.new_type.unwrap_or(field.cas_type()), self.length) {
-            (same, None) if same == field.cas_type() => Ok(field),
-            (CasType::Varchar, _) if field.is_text() && self.new_type.is_some() => {
-                Ok(field.with_char_width(None))
-            }
-            (CasType::Char | CasType::Varchar, length) if field.is_text() => {
-                match length.unwrap_or(longest.max(1)) {
-                    width if width < longest => {
-                        refuse(format!("has a value of {longest} bytes, which CHAR({width}) cannot hold."))
-                    }
-                    width @ 1..=MAX_CHAR_WIDTH => Ok(field.with_char_width(Some(width))),
-                    _ => refuse(format!("can be CHAR of 1 to {MAX_CHAR_WIDTH} bytes, or else VARCHAR.")),
-                }
-            }
-            _ => refuse(
-                "can change only between CHAR and VARCHAR. Convert its values with a DATA step or SQL."
-                    .into(),
-            ),
+        if self.length.is_some() && !matches!(cas_type, CasType::Char | CasType::Varchar | CasType::Binary) {
+            return refuse(format!("has no length as {}. Leave that out.", cas_type.name()));
         }
+        let width = match cas_type {
+            CasType::Char | CasType::Binary => {
+                checked_width(&self.name, self.length.unwrap_or(longest.max(1)))?
+            }
+            _ => longest,
+        };
+        if width < longest {
+            return refuse(format!("has a value of {longest} bytes, which CHAR({width}) cannot hold."));
+        }
+        let new = old.clone().with_data_type(cas_type.data_type(width, self.scale));
+        let new = new.with_char_width((cas_type == CasType::Char).then_some(width));
+        // A format stays where it means the same, and a date that becomes a number gets one.
+        let is_dated = |field: &Field| field.data_type().is_temporal();
+        let format = match (is_dated(old), is_dated(&new)) {
+            _ if old.is_text() != new.is_text() => None,
+            (true, false) => {
+                casita_format::to_sas_numbers(old, &arrow::array::new_empty_array(old.data_type()))?
+                    .0
+                    .format()
+            }
+            (_, true) => None,
+            (false, false) => old.format(),
+        };
+        Ok(new.with_format(format.as_ref()))
     }
 }

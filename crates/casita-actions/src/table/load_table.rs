@@ -8,7 +8,7 @@ use casita_io::ImportOptions;
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("tuning" = ["readAhead", "singlePass", "attrTable"]))]
 pub(crate) struct LoadTable {
-    /// The file or database table, within the caslib.
+    /// The file or database table, within the caslib. A folder, or a pattern such as `sales/*.csv`, loads as one table.
     path: String,
     /// The caslib to read from. By default, the active one.
     #[schemars(extend("aliases" = ["lib"]))]
@@ -34,6 +34,8 @@ pub(crate) struct LoadTable {
     /// Gives the table global scope.
     #[serde(default)]
     promote: bool,
+    /// A table for the rows that cannot be read, as in `importOptions`.
+    bad_rows: Option<String>,
 }
 
 impl Action for LoadTable {
@@ -47,7 +49,7 @@ impl Action for LoadTable {
             &LoadRequest {
                 caslib: &caslib,
                 path: &self.path,
-                options: &self.import_options,
+                options: &self.import_options.clone().or_bad_rows(&self.bad_rows),
                 read_options: &self.data_source_options,
                 subset,
                 cas_out,

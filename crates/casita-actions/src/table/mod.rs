@@ -11,6 +11,7 @@ mod delete_rows;
 mod delete_source;
 mod drop_caslib;
 mod drop_table;
+mod export;
 mod fetch;
 mod file_info;
 mod index;
@@ -32,7 +33,7 @@ mod update;
 mod upload;
 mod view;
 
-use casita_engine::registry::{ActionSet, served};
+use casita_engine::registry::{ActionSet, action, served};
 use casita_worker::task;
 
 pub(crate) static SET: ActionSet = ActionSet {
@@ -50,6 +51,7 @@ pub(crate) static SET: ActionSet = ActionSet {
         served::<delete_source::DeleteSource>("deleteSource"),
         served::<drop_caslib::DropCaslib>("dropCaslib"),
         served::<drop_table::DropTable>("dropTable"),
+        action::<export::Export>("export"),
         served::<fetch::Fetch>("fetch"),
         served::<file_info::FileInfo>("fileInfo"),
         served::<index::Index>("index"),

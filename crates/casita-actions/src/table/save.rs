@@ -1,11 +1,12 @@
 use casita_engine::connector::{Permission, SaveRequest};
 use casita_engine::prelude::*;
-use casita_io::ExportOptions;
+use casita_io::{ExportOptions, Saving};
 
 /// Saves a table to a caslib's data source, whole or not at all.
 ///
-/// A name that ends in `.csv` or `.parquet` gives that format. Any other gives a saved table: an Arrow
-/// file that keeps widths, labels, formats and partitioning, and that a load can map.
+/// A name that ends in `.csv`, `.tsv`, `.txt`, `.parquet`, `.xlsx`, `.json`, `.jsonl` or `.xpt` gives that format, and
+/// text may end in `.gz` or `.zst` too. Any other gives a saved table: an Arrow file that keeps widths, labels,
+/// formats and partitioning, and that a load can map.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Save {
@@ -36,11 +37,18 @@ pub(crate) struct Save {
 
 impl Action for Save {
     fn run(&self, cx: &Context) -> Result<Results> {
-        let (mut input, caslib) = (cx.tables.input(&self.table)?, cx.caslibs.get(&self.caslib)?);
+        let (input, caslib) = (cx.tables.input(&self.table)?, cx.caslibs.get(&self.caslib)?);
         let mut name = self.name.clone().unwrap_or(input.name().to_owned());
         let connector = cx.caslibs.connector(&caslib)?;
         let is_file = connector.capabilities().holds_files;
-        if is_file && (self.name.is_none() || std::path::Path::new(&name).extension().is_none()) {
+        let is_folder = !self.export_options.partition_by.is_empty();
+        if is_folder && !connector.capabilities().plain_files {
+            return Err(Error::parameter(
+                "`partitionBy` is for a path or dnfs caslib, where a folder can appear whole.",
+            ));
+        }
+        if is_file && !is_folder && (self.name.is_none() || std::path::Path::new(&name).extension().is_none())
+        {
             name = format!("{name}.{}", self.export_options.extension());
         }
         if self.permission.is_some() && !connector.capabilities().plain_files {
@@ -50,7 +58,9 @@ impl Action for Save {
             return Err(Error::parameter("`exportOptions` is for files. Leave it out."));
         }
         if self.password.is_some()
-            && (!is_file || !casita_io::names_saved_table(&name, &self.export_options)?)
+            && (!is_file
+                || is_folder
+                || !Saving::new(&name, &self.export_options, &cx.session.root)?.is_saved_table())
         {
             return Err(Error::parameter(
                 "Only a saved table can be encrypted. Save it as .arrow or .sashdat, or leave out `password`.",
@@ -60,12 +70,7 @@ impl Action for Save {
             return Err(Error::parameter("The password is empty. Give one, or leave out `password`."));
         }
         let compress = self.compress.unwrap_or(input.table.header.format.compress);
-        input = ops::in_order(cx, input)?;
-        if !input.group_by.is_empty() || !input.order_by.is_empty() {
-            input = ops::sort_as_asked(cx, &input)?;
-        }
         let request = SaveRequest {
-            caslib: &caslib,
             name: &name,
             replace: self.replace,
             compress,
@@ -73,7 +78,7 @@ impl Action for Save {
             options: &self.export_options,
             permission: self.permission,
         };
-        connector.save(cx, &input, &request)?;
+        connector.save(cx, &caslib, &ops::in_saving_order(cx, input)?, &request)?;
         cx.report.note(format!("The table was saved as {name} in caslib {}.", caslib.name));
         if name.to_lowercase().ends_with(".sashdat") {
             cx.report.note(format!(

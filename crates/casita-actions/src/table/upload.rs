@@ -1,10 +1,9 @@
-use casita_engine::ops::{Subset, default_table_name};
+use casita_engine::Created;
+use casita_engine::ops::Subset;
 use casita_engine::prelude::*;
-use casita_engine::{Created, Data};
-use casita_io as source;
 use casita_io::ImportOptions;
 
-/// Makes a table of the caller's `data`: a file, a DataFrame or any Arrow stream.
+/// Makes a table of the caller's `data`: a file, a folder, a pattern, a list of those, a DataFrame or any Arrow stream.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Upload {
@@ -22,6 +21,8 @@ pub(crate) struct Upload {
     #[serde(default)]
     #[schemars(extend("aliases" = ["var"]))]
     pub vars: Vec<ColumnSpec>,
+    /// A table for the rows that cannot be read, as in `importOptions`.
+    pub bad_rows: Option<String>,
 }
 
 impl Action for Upload {
@@ -32,17 +33,12 @@ impl Action for Upload {
 
 impl Upload {
     pub(crate) fn load(&self, cx: &Context, cas_out: &CasOut) -> Result<Created> {
-        let (mut source, cas_out) = match cx.host.data()? {
-            Data::File { path, name } => (
-                source::open_file(&path, &name, &self.import_options)?,
-                cas_out.or_named(&default_table_name(&name)),
-            ),
-            Data::Stream(stream) => (source::open_stream(stream, &self.import_options)?, cas_out.clone()),
-        };
-        let subset = Subset::new(&self.filter, &self.vars);
-        let (output, blocks) =
-            ops::load(cx, &mut *source, &subset, |schema| cx.writer.output(&cas_out, schema))?;
-        let table = cx.writer.commit(Commit::create(output, blocks))?.table();
+        let (options, subset) =
+            (self.import_options.clone().or_bad_rows(&self.bad_rows), Subset::new(&self.filter, &self.vars));
+        let (mut source, name) = ops::read_uploaded(cx, &options, subset.filter.as_deref())?;
+        let cas_out = cas_out.or_named(&name);
+        let loaded = ops::load(cx, &mut *source, &subset, |schema| cx.writer.output(&cas_out, schema))?;
+        let table = cx.writer.commit(loaded.commit(cx, &options, &cas_out)?)?.table();
         cx.report
             .note(format!("The uploaded data is now the table {} in caslib {}.", table.name, table.caslib));
         Ok(table)

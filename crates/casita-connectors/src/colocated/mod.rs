@@ -29,7 +29,7 @@ use casita_worker::{Target, TaskEntry, task};
 use list::PartList;
 use parts::{DescribePart, LoadPart, WritePart};
 
-use crate::directory::paths::{directory, file_in, new_file_for, path_to_write};
+use crate::directory::paths::{directory, file_in};
 use crate::directory::{listing, paths};
 
 pub(crate) struct Colocated;
@@ -74,7 +74,7 @@ impl Connector for Colocated {
         })
     }
 
-    fn read(&self, _: &Context, _: &Caslib, path: &str, _: &ImportOptions) -> Result<Stream> {
+    fn read(&self, _: &Context, _: &Caslib, path: &str, _: &ImportOptions) -> Result<Stream<'static>> {
         Err(Error::parameter(format!("'{path}' is in a colocated caslib, and must be loaded first.")))
     }
 
@@ -109,14 +109,15 @@ impl Connector for Colocated {
         }))
     }
 
-    fn save(&self, cx: &Context, input: &Input, request: &SaveRequest) -> Result<()> {
-        if !casita_io::names_saved_table(request.name, request.options)? {
+    fn save(&self, cx: &Context, caslib: &Caslib, input: &Input, request: &SaveRequest) -> Result<()> {
+        if !request.saving(cx)?.is_saved_table() {
             return Err(Error::parameter(
                 "A colocated caslib holds only saved tables. Save CSV and Parquet to a path caslib.",
             ));
         }
         let (path, directory, workers) =
-            (path_to_write(cx, request)?, directory(cx, request.caslib)?, cx.workers.live()?);
+            (paths::path_in(cx, caslib, request.name)?, directory(cx, caslib)?, cx.workers.live()?);
+        ops::check_file_name(request, &path)?;
         let mut scans = input.scans(&input.vars);
         if scans.is_empty() {
             scans.push((workers[0], input.scan(&input.vars, Vec::new())));
@@ -153,7 +154,7 @@ impl Connector for Colocated {
         announce(cx, &path, &directory, &list)?;
         let old_parts = old.map(|old| announce(cx, &path, &directory, &old)).transpose()?.unwrap_or_default();
         list.bytes = cx.workers.run(tasks)?.iter().sum();
-        let mut file = new_file_for(&path)?;
+        let mut file = ops::new_file_for(&path)?;
         serde_json::to_writer_pretty(&mut file, &list).map_err(std::io::Error::from)?;
         file.sync()?;
         ops::unmap_then(cx, &old_parts, || file.publish(&path, request.replace))?;

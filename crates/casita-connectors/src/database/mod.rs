@@ -84,7 +84,7 @@ impl Connector for Driver {
     }
 
     /// It states its rows, so that a sample of it can be scaled.
-    fn read(&self, _: &Context, caslib: &Caslib, table: &str, _: &ImportOptions) -> Result<Stream> {
+    fn read(&self, _: &Context, caslib: &Caslib, table: &str, _: &ImportOptions) -> Result<Stream<'static>> {
         let database = Database::open(self.odbc, caslib, true)?;
         let query = database.select(table, &Subset::default())?;
         let count = database.connection.texts(&format!("SELECT COUNT(*) FROM {}", query.table).into())?;
@@ -128,12 +128,12 @@ impl Connector for Driver {
         }))
     }
 
-    fn save(&self, cx: &Context, input: &Input, request: &SaveRequest) -> Result<()> {
+    fn save(&self, cx: &Context, caslib: &Caslib, input: &Input, request: &SaveRequest) -> Result<()> {
         let has_transactions = !matches!(
-            request.caslib.source.options::<DatabaseOptions>()?.dialect,
+            caslib.source.options::<DatabaseOptions>()?.dialect,
             Some(Dialect::Hive | Dialect::Impala)
         );
-        let database = Database::open(self.odbc, request.caslib, !has_transactions)?;
+        let database = Database::open(self.odbc, caslib, !has_transactions)?;
         let (existing, connection) = (database.find(request.name)?, &database.connection);
         if let Some(existing) = existing.as_ref().filter(|_| !request.replace) {
             return Err(Error::conflict(format!(

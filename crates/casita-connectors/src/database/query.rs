@@ -185,7 +185,12 @@ impl<'a> Database<'a> {
         ])
     }
 
-    pub(crate) fn into_stream(self, query: &Query, table: &str, rows: Option<u64>) -> Result<Stream> {
+    pub(crate) fn into_stream(
+        self,
+        query: &Query,
+        table: &str,
+        rows: Option<u64>,
+    ) -> Result<Stream<'static>> {
         let doing = Some(format!("Cannot load '{table}'"));
         let source = casita_io::from_batches(Cursor::open(
             self.connection,
@@ -194,6 +199,6 @@ impl<'a> Database<'a> {
             rows,
             doing,
         )?);
-        Ok(Stream { source, modified: None, head: Vec::new(), download: None })
+        Ok(Stream { source, modified: None, head: Vec::new() })
     }
 }

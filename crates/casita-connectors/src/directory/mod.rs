@@ -1,21 +1,25 @@
 //! A directory of files. One is written whole or not at all, and no table loses its blocks when one goes.
 
 pub(crate) mod listing;
+mod on_workers;
 pub(crate) mod paths;
 mod samples;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use casita_core::error::{Result, WithContext};
 use casita_core::placement::backing::MappedBy;
 use casita_engine::connector::{
-    Capabilities, Connector, Listed, LoadRequest, NewCaslib, Opened, SaveRequest, SavedFile, Stream,
+    Capabilities, Connector, Listed, LoadRequest, NewCaslib, Opened, SaveRequest, SavedFile, Splits, Stream,
 };
 use casita_engine::{Caslib, Context, Input, SAMPLES, ops};
-use casita_io::ImportOptions;
+use casita_io::files::{Disk, Listing, Tree};
+use casita_io::{ImportOptions, SharedFile};
 use casita_store::{durable, open_files, source_file};
-use paths::{directory, file_in, first_bytes, modified, new_file_for, path_in, path_to_write};
+use casita_worker::{TaskEntry, task};
+use on_workers::{LoadFiles, SurveyFiles};
+use paths::{directory, file_in, first_bytes, modified, path_in};
 
 /// On the controller's disk.
 pub(crate) static PATH: Directory = Directory("path", MappedBy::Controller);
@@ -45,8 +49,32 @@ impl Connector for Directory {
         listing::list(cx, caslib, folder, listing::describe)
     }
 
-    fn read(&self, cx: &Context, caslib: &Caslib, path: &str, options: &ImportOptions) -> Result<Stream> {
-        read_file(&file_in(cx, caslib, path)?, path, options)
+    fn tasks(&self) -> &'static [TaskEntry] {
+        const { &[task::<SurveyFiles>(), task::<LoadFiles>()] }
+    }
+
+    fn read(
+        &self,
+        cx: &Context,
+        caslib: &Caslib,
+        path: &str,
+        options: &ImportOptions,
+    ) -> Result<Stream<'static>> {
+        let file = file_in(cx, caslib, path)?;
+        read_file(cx, SharedFile::open(&file, path)?, modified(&file.metadata()?), options)
+    }
+
+    fn tree<'a>(&self, cx: &'a Context, caslib: &'a Caslib) -> Result<Option<Box<dyn Tree + 'a>>> {
+        Ok(Some(Box::new(Disk { locate: |path: &str| path_in(cx, caslib, path), tick: || cx.report.poll() })))
+    }
+
+    fn split_files<'a>(
+        &self,
+        cx: &'a Context,
+        request: &'a LoadRequest,
+        files: &Listing,
+    ) -> Result<Option<Splits<'a>>> {
+        if self.1 == MappedBy::Workers { on_workers::splits(cx, request, files) } else { Ok(None) }
     }
 
     fn open<'a>(&self, cx: &'a Context, request: &'a LoadRequest) -> Result<Opened<'a>> {
@@ -63,26 +91,24 @@ impl Connector for Directory {
                 modified,
             });
         }
-        read_file(&path, request.path, request.options).map(Opened::Stream)
+        self.read(cx, request.caslib, request.path, request.options).map(Opened::Stream)
     }
 
     /// A sample needs no extension.
-    fn stand_in(&self, cx: &Context, caslib: &Caslib, table: &str) -> Option<PathBuf> {
+    fn stand_in(&self, cx: &Context, caslib: &Caslib, table: &str) -> Option<String> {
         let sample =
             (caslib.built_in && caslib.name == SAMPLES).then(|| format!("{}.csv", table.to_lowercase()));
-        let names = [Some(table.to_owned()), sample].into_iter().flatten();
-        names.filter_map(|name| path_in(cx, caslib, &name).ok()).find(|path| path.is_file())
+        let is_there = |name: &String| {
+            let is_meant = |path: PathBuf| {
+                path.is_file() || path.is_dir() && name.contains(['.', '/']) || name.contains('*')
+            };
+            path_in(cx, caslib, name).is_ok_and(is_meant)
+        };
+        [Some(table.to_owned()), sample].into_iter().flatten().find(is_there)
     }
 
-    fn save(&self, cx: &Context, input: &Input, request: &SaveRequest) -> Result<()> {
-        let path = path_to_write(cx, request)?;
-        let mut file = new_file_for(&path)?;
-        request.write(cx, input, &mut file)?;
-        file.sync()?;
-        let replaced = if request.replace { std::slice::from_ref(&path) } else { &[] };
-        ops::unmap_then(cx, replaced, || file.publish(&path, request.replace))?;
-        open_files::forget(&path);
-        file.sync_name()
+    fn save(&self, cx: &Context, caslib: &Caslib, input: &Input, request: &SaveRequest) -> Result<()> {
+        ops::save_to(cx, input, request, &path_in(cx, caslib, request.name)?)
     }
 
     fn delete(&self, cx: &Context, caslib: &Caslib, name: &str) -> Result<()> {
@@ -99,7 +125,11 @@ impl Connector for Directory {
     }
 }
 
-pub(crate) fn read_file(path: &Path, name: &str, options: &ImportOptions) -> Result<Stream> {
-    let (source, head) = (casita_io::open_file(path, name, options)?, first_bytes(path)?);
-    Ok(Stream { source, modified: modified(&path.metadata()?), head, download: None })
+pub(crate) fn read_file(
+    cx: &Context,
+    file: SharedFile,
+    modified: Option<f64>,
+    options: &ImportOptions,
+) -> Result<Stream<'static>> {
+    Ok(Stream { head: file.head(64)?, source: ops::open_file(cx, file, options)?, modified })
 }

@@ -1,29 +1,18 @@
 //! Files in a caslib's directory. No path may leave it.
 
-use std::fs;
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use casita_core::error::{Error, Result, Subject, WithContext};
 use casita_core::table::name;
-use casita_engine::connector::{NewCaslib, SaveRequest};
+use casita_engine::connector::NewCaslib;
 use casita_engine::{Caslib, Context, SAMPLES};
+use casita_io::files::Entry;
 use casita_store::folders::create_private_folder;
-use casita_store::new_file::NewFile;
-use casita_store::{Faults, own_files};
+use casita_store::own_files;
 
 use super::samples;
-
-pub(crate) fn path_to_write(cx: &Context, request: &SaveRequest) -> Result<std::path::PathBuf> {
-    let path = path_in(cx, request.caslib, request.name)?;
-    if path.is_dir() {
-        return Err(Error::conflict(format!("'{}' is a directory. Choose another name.", request.name)));
-    }
-    request.check_name(path.is_file().then(|| first_bytes(&path)).transpose()?)?;
-    Ok(path)
-}
 
 /// The caslib's directory on the controller, with no links in it.
 pub(crate) fn directory(cx: &Context, caslib: &Caslib) -> Result<PathBuf> {
@@ -115,7 +104,7 @@ fn leaves(caslib: &Caslib, path: &Path) -> Error {
 
 /// In seconds since 1970.
 pub(crate) fn modified(file: &Metadata) -> Option<f64> {
-    Some(file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
+    Entry::on_disk(String::new(), file).modified
 }
 
 pub(crate) fn locate(new: &NewCaslib) -> Result<PathBuf> {
@@ -143,18 +132,6 @@ pub(crate) fn locate(new: &NewCaslib) -> Result<PathBuf> {
         ));
     }
     Ok(directory.canonicalize()?)
-}
-
-pub(crate) fn new_file_for(path: &Path) -> Result<NewFile> {
-    let (folder, cannot_write) =
-        (path.parent().unwrap_or(path), || format!("Cannot write {}", path.display()));
-    fs::create_dir_all(folder).context(cannot_write)?;
-    let file = NewFile::in_folder(folder, &Faults::default()).context(cannot_write)?;
-    // A file that was private stays so.
-    if let Ok(old) = path.metadata() {
-        fs::set_permissions(file.path(), old.permissions())?;
-    }
-    Ok(file)
 }
 
 pub(crate) fn first_bytes(path: &Path) -> Result<Vec<u8>> {

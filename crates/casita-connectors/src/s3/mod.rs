@@ -2,9 +2,10 @@
 
 mod objects;
 mod odd_keys;
+mod tree;
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use casita_core::error::{Error, Result, Subject};
 use casita_core::placement::backing::MappedBy;
@@ -12,12 +13,13 @@ use casita_engine::connector::{Capabilities, Connector, Listed, NewCaslib, SaveR
 use casita_engine::registry::shape::schema_of;
 use casita_engine::{Caslib, Context, Input};
 use casita_io::ImportOptions;
+use casita_io::files::{Entry, Tree};
 use casita_store::Faults;
 use casita_store::new_file::NewFile;
 use objects::{ObjectFolder, S3Options};
 use serde_json::Value as Json;
+use tree::Objects;
 
-use crate::directory::paths::relative_path;
 use crate::directory::read_file;
 
 pub(crate) struct S3;
@@ -65,48 +67,48 @@ impl Connector for S3 {
     }
 
     fn list(&self, cx: &Context, caslib: &Caslib, folder: &str) -> Result<Vec<Listed>> {
-        let (objects, key) = connect(caslib, folder)?;
-        let listed = objects.list(&key, &|| cx.report.poll())?;
-        let named = |key: &object_store::path::Path, is_folder| {
-            let (name, permission) =
-                (key.filename().unwrap_or_default().to_owned(), if is_folder { "d" } else { "-" });
-            Listed { name, is_folder, permission: permission.to_owned(), ..Listed::default() }
+        let listed = |Entry { name, is_folder, size, modified }| {
+            let permission = if is_folder { "d" } else { "-" }.to_owned();
+            Listed { name, is_folder, permission, size, modified, ..Listed::default() }
         };
-        let files = listed.objects.iter().map(|object| {
-            let modified = Some(object.last_modified.timestamp() as f64);
-            Listed { size: object.size, modified, ..named(&object.location, false) }
-        });
-        Ok(listed.common_prefixes.iter().map(|key| named(key, true)).chain(files).collect())
+        Ok(Objects::of(cx, caslib)?.list(folder)?.into_iter().flatten().map(listed).collect())
     }
 
-    fn read(&self, cx: &Context, caslib: &Caslib, path: &str, options: &ImportOptions) -> Result<Stream> {
-        let ((objects, key), mut file) = (connect(caslib, path)?, scratch_file(cx)?);
-        let modified =
-            Some(objects.download(&key, &mut file, &|| cx.report.poll())?.last_modified.timestamp() as f64);
-        let stream = read_file(&file.path(), path, options)?;
-        Ok(Stream { modified, download: Some(file), ..stream })
+    fn read(
+        &self,
+        cx: &Context,
+        caslib: &Caslib,
+        path: &str,
+        options: &ImportOptions,
+    ) -> Result<Stream<'static>> {
+        let (file, modified) = Objects::of(cx, caslib)?.download(path, &|| cx.report.poll())?;
+        read_file(cx, file, modified, options)
     }
 
-    fn save(&self, cx: &Context, input: &Input, request: &SaveRequest) -> Result<()> {
-        let ((objects, key), poll) = (connect(request.caslib, request.name)?, || cx.report.poll());
-        request.check_name(objects.head(&key, &poll)?)?;
+    fn tree<'a>(&self, cx: &'a Context, caslib: &'a Caslib) -> Result<Option<Box<dyn Tree + 'a>>> {
+        Ok(Some(Box::new(Objects::of(cx, caslib)?)))
+    }
+
+    /// The server is asked only for a name that looks like a path.
+    fn stand_in(&self, _: &Context, _: &Caslib, table: &str) -> Option<String> {
+        table.contains(['.', '/', '*']).then(|| table.to_owned())
+    }
+
+    fn save(&self, cx: &Context, caslib: &Caslib, input: &Input, request: &SaveRequest) -> Result<()> {
+        let (objects, poll) = (Objects::of(cx, caslib)?, || cx.report.poll());
+        let key = objects.key(request.name)?;
+        request.check_name(objects.folder.head(&key, &poll)?)?;
         let mut file = scratch_file(cx)?;
         request.write(cx, input, &mut file)?;
-        objects.upload(&key, File::open(file.path())?, request.replace, &poll)
+        objects.folder.upload(&key, File::open(file.path())?, request.replace, &poll)
     }
 
     fn delete(&self, cx: &Context, caslib: &Caslib, name: &str) -> Result<()> {
-        let ((objects, key), poll) = (connect(caslib, name)?, || cx.report.poll());
+        let objects = Objects::of(cx, caslib)?;
         let missing = format!("The file '{name}' does not exist in caslib {}.", caslib.name);
-        objects.head(&key, &poll)?.ok_or_else(|| Error::not_found(Subject::File, missing))?;
-        objects.delete(&key, &poll)
+        objects.file(name)?.ok_or_else(|| Error::not_found(Subject::File, missing))?;
+        objects.folder.delete(&objects.key(name)?, &|| cx.report.poll())
     }
-}
-
-/// The caslib's objects, and the name of `path` among them.
-fn connect(caslib: &Caslib, path: &str) -> Result<(ObjectFolder, String)> {
-    let objects = ObjectFolder::new(&caslib.path.to_string_lossy(), &caslib.source.options()?)?;
-    Ok((objects, relative_path(caslib, Path::new(path))?.to_string_lossy().into_owned()))
 }
 
 /// A file with no name, on the root's disk.

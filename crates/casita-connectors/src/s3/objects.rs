@@ -145,16 +145,23 @@ impl ObjectFolder {
         self.wait(folder, tick, self.store.list_with_delimiter(Some(&self.key(folder)?)))
     }
 
+    /// `None` if it does not exist.
+    pub(crate) fn describe(&self, path: &str, tick: &dyn Fn() -> Result<()>) -> Result<Option<ObjectMeta>> {
+        match self.wait(path, tick, self.store.head(&self.key(path)?)) {
+            Err(error) if error.kind == ErrorKind::NotFound(Subject::File) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     /// An object's first bytes; `None` if it does not exist.
     pub(crate) fn head(&self, path: &str, tick: &dyn Fn() -> Result<()>) -> Result<Option<Vec<u8>>> {
-        let key = self.key(path)?;
-        match self.wait(path, tick, self.store.head(&key)) {
-            Err(error) if error.kind == ErrorKind::NotFound(Subject::File) => Ok(None),
-            Ok(found) if found.size == 0 => Ok(Some(Vec::new())),
-            found => {
-                Ok(Some(self.wait(path, tick, self.store.get_range(&key, 0..found?.size.min(64)))?.to_vec()))
+        let read = |found: ObjectMeta| match found.size {
+            0 => Ok(Vec::new()),
+            size => {
+                Ok(self.wait(path, tick, self.store.get_range(&self.key(path)?, 0..size.min(64)))?.to_vec())
             }
-        }
+        };
+        self.describe(path, tick)?.map(read).transpose()
     }
 
     /// A broken download is resumed for as long as each try brings more of the same object.

@@ -3,10 +3,16 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use arrow::datatypes::FieldRef;
 use serde::{Deserialize, Serialize};
 
 use super::stats::ColumnStats;
+use super::values;
+use crate::error::Result;
 use crate::ids::{BlockId, WorkerId};
+
+/// The place of a column that a table got after the block was written, and that is missing in all its rows.
+pub const ABSENT: usize = u32::MAX as usize;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Block {
@@ -23,7 +29,8 @@ pub struct Block {
     pub compressed: bool,
     /// One for each of the table's columns.
     pub stats: Vec<ColumnStats>,
-    /// Where the table's columns lie in the file, once `alterTable` has dropped or reordered some.
+    /// Where the table's columns lie in the file, once `alterTable` has dropped, reordered or added some. An added
+    /// one is [`ABSENT`].
     pub projection: Option<Vec<usize>>,
     pub indexes: Vec<IndexRange>,
     /// The active home, then the copies. Empty when the block is lost.
@@ -106,6 +113,20 @@ impl Block {
 
     pub fn index_bytes(&self) -> u64 {
         self.indexes.iter().map(|entry| entry.range.len() as u64).sum()
+    }
+
+    /// The same file, seen with these columns after its own.
+    pub fn with_absent(&self, added: &[FieldRef]) -> Result<Self> {
+        let mut block = self.clone();
+        block
+            .projection
+            .get_or_insert_with(|| (0..self.stats.len()).collect())
+            .extend(added.iter().map(|_| ABSENT));
+        for field in added {
+            let of_one = ColumnStats::of(field, &values::missing_column(field.data_type(), 1))?;
+            block.stats.push(ColumnStats { nulls: self.rows, content_bytes: 0, ..of_one });
+        }
+        Ok(block)
     }
 
     /// The same file, seen as only these of its columns.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::fmt::Display;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,23 @@ pub enum CasType {
 impl CasType {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
+    }
+
+    /// `length` is the width of a BINARY.
+    pub fn data_type(self, length: usize, decimals: usize) -> DataType {
+        match self {
+            Self::Double => DataType::Float64,
+            Self::Int32 => DataType::Int32,
+            Self::Int64 => DataType::Int64,
+            Self::Char | Self::Varchar => DataType::Utf8,
+            Self::Binary => DataType::FixedSizeBinary(length as i32),
+            Self::Varbinary => DataType::Binary,
+            Self::Date => DataType::Date32,
+            Self::Time => DataType::Time64(TimeUnit::Microsecond),
+            Self::Datetime => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::Decquad => DataType::Decimal128(38, decimals.min(38) as i8),
+            Self::Decsext => DataType::Decimal256(76, decimals.min(76) as i8),
+        }
     }
 
     pub fn is_variable(self) -> bool {

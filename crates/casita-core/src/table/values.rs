@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, RecordBatch, RecordBatchOptions, new_null_array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{
@@ -11,7 +13,7 @@ use arrow::datatypes::{
 };
 
 use super::bits::bits_where;
-use super::missing;
+use super::{missing, name};
 use crate::error::{Error, Result, WithContext};
 
 /// SAS counts from 1 January 1960, Arrow from 1 January 1970.
@@ -76,11 +78,7 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
 /// `batch` with the types of `schema`, unless that would change a value.
 pub fn convert_exactly(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let convert = |(column, field): (&ArrayRef, &FieldRef)| {
-        let converted = cast(column, field.data_type())?;
-        let unchanged = column.data_type() == field.data_type()
-            || column.logical_null_count() == column.len()
-            || cast(&converted, column.data_type())?.to_data() == column.to_data();
-        unchanged.then_some(converted).ok_or_else(|| {
+        converted(column, field.data_type()).ok_or_else(|| {
             let (name, from, to) = (field.name(), column.data_type(), field.data_type());
             Error::data(format!(
                 "The column '{name}' has a {from} value that {to} cannot hold exactly. Round it first."
@@ -89,6 +87,34 @@ pub fn convert_exactly(batch: &RecordBatch, schema: &SchemaRef) -> Result<Record
     };
     let columns = batch.columns().iter().zip(schema.fields()).map(convert);
     batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// `batch` with a missing column for each of `schema`'s that it lacks by name. It has the others, in that order.
+pub fn with_absent(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let mut own = batch.schema_ref().fields().iter().zip(batch.columns()).peekable();
+    let column = |field: &FieldRef| {
+        let found =
+            own.next_if(|(own, _)| name::same(own.name(), field.name())).map(|(_, column)| column.clone());
+        (field.name().clone(), found.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())))
+    };
+    Ok(RecordBatch::try_from_iter(schema.fields().iter().map(column))?)
+}
+
+/// `None` if a value would change.
+pub fn converted(column: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
+    if column.data_type() == data_type {
+        return Some(column.clone());
+    }
+    if column.logical_null_count() == column.len() {
+        return Some(new_null_array(data_type, column.len()));
+    }
+    let converted = cast(column, data_type).ok()?;
+    (cast(&converted, column.data_type()).ok()?.to_data() == column.to_data()).then_some(converted)
+}
+
+/// A column of missing values, as a block would hold it.
+pub fn missing_column(data_type: &DataType, rows: usize) -> ArrayRef {
+    conform_missing(&new_null_array(data_type, rows))
 }
 
 /// A batch that keeps its row count even with no columns.

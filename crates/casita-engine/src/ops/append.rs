@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use casita_catalog::{Delta, TableVersion, Tx};
 use casita_core::error::{Error, Result};
 use casita_core::ids::WorkerId;
@@ -10,27 +10,62 @@ use casita_core::placement;
 use casita_core::placement::{spread, tail};
 use casita_core::process::now;
 use casita_core::table::block::number_rows;
-use casita_core::table::{Block, CasType, Column, Header, Layout, Manifest, column};
+use casita_core::table::{Block, CasType, Column, Header, Layout, Manifest, column, values};
 use casita_worker::Route;
 use casita_worker::copy::CopyRows;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::even_scans;
 use crate::{Change, Commit, Context, Input, Output};
 
-/// Appends an input's chosen columns, matched by name, to a table from `tables.to_change`.
-/// Returns the rows added.
+/// What an append does where the source's columns are not the table's.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Columns {
+    #[default]
+    Same,
+    Merge,
+}
+
+/// Commits what [`appending`] gives for the same columns, and returns the rows added.
 pub fn append(cx: &Context, table: &TableVersion, source: &Input) -> Result<u64> {
-    let columns = matching_columns(&table.header, source)?;
-    let header = Header { layout: table.header.layout.unsorted(), modified: now(), ..table.header.clone() };
+    let (change, rows) = appending(cx, table, source, Columns::Same)?;
+    change.map(|change| cx.writer.commit(Commit::of([change]))).transpose().map(|_| rows)
+}
+
+/// What appends an input's chosen columns, matched by name, to a table from `tables.to_change`, and how many rows.
+pub fn appending(
+    cx: &Context,
+    table: &TableVersion,
+    source: &Input,
+    rule: Columns,
+) -> Result<(Option<Change>, u64)> {
+    let (columns, new_fields) = matching_columns(&table.header, source, rule)?;
+    let mut header =
+        Header { layout: table.header.layout.unsorted(), modified: now(), ..table.header.clone() };
+    if !new_fields.is_empty() {
+        header.schema = Arc::new(Schema::new([&header.schema.fields()[..], &new_fields].concat()));
+        column::check(&header.schema)?;
+    }
     let mut output = cx.writer.output_with(header.clone())?;
     output.place_like(table, &cx.workers.live()?);
     let old: Vec<&Block> = table.blocks.iter().map(|block| &**block).collect();
     let mut added = write_after(cx, &old, source, &columns, &output, table.version)?;
     let rows = added.iter().map(|block| block.rows).sum();
-    if rows == 0 {
-        return Ok(0);
-    }
     number_rows(&mut added, table.end());
+    if !new_fields.is_empty() {
+        let names: Vec<&str> = new_fields.iter().map(|field| field.name().as_str()).collect();
+        cx.report.note(format!("{} gains the column(s) {}.", header.name, names.join(", ")));
+        let relabelled = old.iter().map(|block| block.with_absent(&new_fields)).collect::<Result<_>>()?;
+        return Ok((
+            Some(Change::Rewrite(table.clone(), Delta { added, relabelled, ..Delta::new(header) })),
+            rows,
+        ));
+    }
+    if rows == 0 {
+        return Ok((None, 0));
+    }
 
     let mut all: Vec<&Block> = old.iter().copied().chain(&added).collect();
     all.sort_by_key(|block| (block.bucket, block.start));
@@ -45,8 +80,7 @@ pub fn append(cx: &Context, table: &TableVersion, source: &Input) -> Result<u64>
         number_rows(&mut rewritten, table.end() + rows);
         delta.added.extend(rewritten);
     }
-    cx.writer.commit(Commit::of([Change::Rewrite(table.clone(), delta)]))?;
-    Ok(rows)
+    Ok((Some(Change::Rewrite(table.clone(), delta)), rows))
 }
 
 /// Writes rows where they best even out `held`. A few rows stay together, in one block.
@@ -115,33 +149,56 @@ fn split_off_tails<'b>(
     Ok(if fits { (kept, merged) } else { (blocks.to_vec(), Vec::new()) })
 }
 
-/// For each of the table's columns, its position in the source.
-fn matching_columns(table: &Header, source: &Input) -> Result<Vec<usize>> {
+/// The source's columns in the order of the table's and then of those that it is to gain, and the fields of those.
+fn matching_columns(table: &Header, source: &Input, rule: Columns) -> Result<(Vec<usize>, Vec<FieldRef>)> {
     let chosen = source.schema_of(&source.vars);
     let refuse = |cause: String| {
         Error::parameter(format!("{} cannot be appended to {}: {cause}", source.name(), table.name))
     };
     let (in_table, in_source) = (column::Finder::new(&table.schema), column::Finder::new(&chosen));
-    if let Some(extra) = chosen.fields().iter().find(|field| in_table.find(field.name()).is_none()) {
+    let extra: Vec<usize> =
+        (0..source.vars.len()).filter(|&at| in_table.find(chosen.field(at).name()).is_none()).collect();
+    if let (Some(&at), Columns::Same) = (extra.first(), rule) {
         return Err(refuse(format!(
-            "the target has no column '{}'. Leave it out with the source's `vars`.",
-            extra.name()
+            "the target has no column '{}'. Add it with schema=\"merge\", or leave it out with the source's `vars`.",
+            chosen.field(at).name()
         )));
     }
-    let matching = |wanted: &Arc<Field>| {
-        let lacks =
-            || refuse(format!("it lacks the column '{}'. Add it with computedVarsProgram.", wanted.name()));
-        let at = in_source.find(wanted.name()).ok_or_else(lacks)?;
-        let given = chosen.field(at);
-        if !converts(given, wanted) {
-            let (name, from, to) = (wanted.name(), given.cas_type().name(), wanted.cas_type().name());
-            return Err(refuse(format!(
-                "its column '{name}' is {from}, and the target's is {to}. Convert it first."
-            )));
+    let mut columns = Vec::new();
+    for wanted in table.schema.fields() {
+        let name = wanted.name();
+        match in_source.find(name) {
+            None if rule == Columns::Merge => {}
+            None => {
+                return Err(refuse(format!(
+                    "it lacks the column '{name}'. With schema=\"merge\", it is missing in those rows."
+                )));
+            }
+            Some(at) if converts(chosen.field(at), wanted) || source.has_no_values(source.vars[at]) => {
+                columns.push(at)
+            }
+            Some(at) => {
+                let (from, to) = (chosen.field(at).cas_type().name(), wanted.cas_type().name());
+                return Err(refuse(format!(
+                    "its column '{name}' is {from}, and the target's is {to}. Convert it first."
+                )));
+            }
         }
-        Ok(source.vars[at])
-    };
-    table.schema.fields().iter().map(matching).collect()
+    }
+    if columns.is_empty() {
+        return Err(refuse("they have no column in common. Check the source's header.".to_owned()));
+    }
+    let new_fields = values::stored_schema(&chosen.project(&extra)?).fields().to_vec();
+    Ok((columns.iter().chain(&extra).map(|&at| source.vars[at]).collect(), new_fields))
+}
+
+impl Input {
+    /// Of a file or a frame, whose empty column has a type only by chance.
+    fn has_no_values(&self, column: usize) -> bool {
+        let is_empty =
+            |block: &Arc<Block>| block.stats.get(column).is_some_and(|stats| stats.nulls == block.rows);
+        self.is_temporary && self.table.blocks.iter().all(is_empty)
+    }
 }
 
 /// Whether values can be converted. One that would change is still refused, when it is written.

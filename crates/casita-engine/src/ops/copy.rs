@@ -97,6 +97,7 @@ pub fn in_order(cx: &Context, input: Input) -> Result<Input> {
     let task = SortRows { scan: input.whole_scan(&all), keys, descending, target: output.target() };
     let mut sorted = cx.writer.hold(&output, cx.workers.run(vec![(worker, task)])?.concat())?;
     (sorted.vars, sorted.group_by, sorted.order_by) = (input.vars, input.group_by, input.order_by);
+    sorted.rejects = input.rejects;
     Ok(sorted)
 }
 

@@ -2,6 +2,7 @@
 
 use casita_catalog::Delta;
 use casita_core::error::{ErrorKind, Result, Subject};
+use casita_core::ids::WorkerId;
 use casita_core::process::now;
 use casita_core::table::{Header, column};
 use casita_lang::Assignments;
@@ -30,10 +31,25 @@ pub fn edit(cx: &Context, spec: &TableSpec, edit: &Edit) -> Result<(String, u64)
         // The whole table leaves its source file, so no block is skipped.
         pieces = Input::whole(table.manifest.clone()).pieces();
     }
+    let (delta, rows) = rewrite_blocks(cx, &input, pieces, edit, header)?;
+    if rows > 0 {
+        cx.writer.commit(Commit::of([Change::Rewrite(table.clone(), delta)]))?;
+    }
+    Ok((table.header.name.clone(), rows))
+}
+
+/// What swaps the pieces' blocks for edited ones, and the number of rows that were picked.
+pub fn rewrite_blocks(
+    cx: &Context,
+    input: &Input,
+    pieces: Vec<(WorkerId, Piece)>,
+    edit: &Edit,
+    header: Header,
+) -> Result<(Delta, u64)> {
     let target = cx.writer.output_with(header.clone())?.target_in_place();
     let columns: Vec<usize> = (0..input.schema.fields().len()).collect();
     let task = |scan| EditRows { scan, edit: edit.clone(), target: target.clone() };
-    let edited = cx.workers.for_each_piece(&input, &columns, pieces.clone(), task)?;
+    let edited = cx.workers.for_each_piece(input, &columns, pieces.clone(), task)?;
     let (mut delta, mut rows) = (Delta::new(header), 0);
     for ((_, Piece { block, .. }), edited) in pieces.into_iter().zip(edited) {
         if let Some((picked, blocks)) = edited {
@@ -42,10 +58,7 @@ pub fn edit(cx: &Context, spec: &TableSpec, edit: &Edit) -> Result<(String, u64)
             delta.added.extend(blocks);
         }
     }
-    if rows > 0 {
-        cx.writer.commit(Commit::of([Change::Rewrite(table.clone(), delta)]))?;
-    }
-    Ok((table.header.name.clone(), rows))
+    Ok((delta, rows))
 }
 
 /// Drops the session's table of that name, else the global one. With `quiet`, there need be neither.

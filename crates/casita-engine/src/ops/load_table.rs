@@ -1,37 +1,47 @@
 //! `loadTable`: from what a connector opens to a table.
 
-use std::path::{Component, Path};
-
 use arrow::datatypes::Schema;
 use casita_core::error::Result;
 use casita_core::table::manifest::Origin;
 use casita_core::table::{Block, Partitioning, name};
 
 use super::mapped::map_parts;
-use super::{load, write_evenly};
+use super::sources::Many;
+use super::{Loaded, load, write_evenly};
 use crate::connector::{LoadRequest, Opened, Splits};
 use crate::{CasOut, ColumnSpec, Commit, Committed, Context, Created, Output};
 
 pub fn load_table(cx: &Context, request: &LoadRequest) -> Result<Created> {
-    let (modified, (mut output, blocks), preconditions) =
-        match cx.caslibs.connector(request.caslib)?.open(cx, request)? {
-            Opened::Mapped { parts, modified } => {
-                let (output, blocks, precondition) = map_parts(cx, request, &parts)?;
-                (modified, (output, blocks), Vec::from_iter(precondition))
-            }
-            Opened::Stream(mut stream) => {
-                let cas_out =
-                    keeping(request, &stream.source.schema(), stream.source.partitioning().as_ref());
-                let loaded = load(cx, &mut *stream.source, &request.subset, |schema| {
-                    cx.writer.output(&cas_out, schema)
-                });
-                (stream.modified, loaded?, Vec::new())
-            }
-            Opened::Splits(splits) => (splits.modified, read_splits(cx, request, splits)?, Vec::new()),
-        };
+    let whole = |(output, blocks)| Loaded { output, blocks, rejects: None };
+    let (modified, mut loaded, preconditions) = match open(cx, request)? {
+        Opened::Mapped { parts, modified } => {
+            let (output, blocks, precondition) = map_parts(cx, request, &parts)?;
+            (modified, whole((output, blocks)), Vec::from_iter(precondition))
+        }
+        Opened::Stream(mut stream) => {
+            let cas_out = keeping(request, &stream.source.schema(), stream.source.partitioning().as_ref());
+            let loaded =
+                load(cx, &mut *stream.source, &request.subset, |schema| cx.writer.output(&cas_out, schema));
+            (stream.modified, loaded?, Vec::new())
+        }
+        Opened::Splits(splits) => (splits.modified, whole(read_splits(cx, request, splits)?), Vec::new()),
+    };
     let (caslib, name) = (request.caslib.name.clone(), request.path.to_owned());
-    output.header.origin = Some(Origin { caslib, name, modified });
-    cx.writer.commit(Commit { preconditions, ..Commit::create(output, blocks) }).map(Committed::table)
+    loaded.output.header.origin = Some(Origin { caslib, name, modified });
+    cx.writer
+        .commit(Commit { preconditions, ..loaded.commit(cx, request.options, &request.cas_out)? })
+        .map(Committed::table)
+}
+
+fn open<'a>(cx: &'a Context, request: &'a LoadRequest) -> Result<Opened<'a>> {
+    let connector = cx.caslibs.connector(request.caslib)?;
+    match Many::find(cx, request.caslib, request.path, request.options, request.subset.filter.as_deref())? {
+        Some(files) => match connector.split_files(cx, request, &files.listing)? {
+            Some(splits) => Ok(Opened::Splits(splits)),
+            None => files.open(cx, request.options).map(Opened::Stream),
+        },
+        None => connector.open(cx, request),
+    }
 }
 
 fn read_splits(cx: &Context, request: &LoadRequest, splits: Splits) -> Result<(Output, Vec<Block>)> {
@@ -67,7 +77,5 @@ fn keeping(request: &LoadRequest, saved: &Schema, partitioning: Option<&Partitio
 
 /// The name of a table that is loaded from `path`: `data/iris.csv` gives `data.iris`.
 pub fn default_table_name(path: &str) -> String {
-    let path = Path::new(path.strip_suffix(".gz").unwrap_or(path)).with_extension("");
-    let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
-    parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join(".")
+    casita_io::table_name_of(path).join(".")
 }

@@ -124,17 +124,24 @@ pub fn read_in_turn(
     input: &Input,
     mut take: impl FnMut(&Piece, RecordBatch) -> Result<()>,
 ) -> Result<()> {
+    in_turn(cx, input).try_for_each(|read| read.and_then(|(piece, batch)| take(&piece, batch)))
+}
+
+pub(super) fn in_turn<'a>(
+    cx: &'a Context,
+    input: &'a Input,
+) -> impl Iterator<Item = Result<(Piece, RecordBatch)>> + 'a {
     let pieces = input.pieces();
-    for chunk in pieces.chunks(pieces_at_once(input)) {
-        for ((_, piece), batch) in
-            chunk.iter().zip(read_pieces(cx.workers, input, &input.vars, chunk.to_vec())?)
-        {
-            cx.report.set_progress(Some(piece.position as f64 / pieces.len() as f64));
-            cx.report.poll()?;
-            take(piece, batch)?;
-        }
-    }
-    Ok(())
+    let (count, chunks) =
+        (pieces.len(), Vec::from_iter(pieces.chunks(pieces_at_once(input)).map(<[_]>::to_vec)));
+    let read = move |chunk: Vec<Placed>| match read_pieces(cx.workers, input, &input.vars, chunk.clone()) {
+        Ok(batches) => chunk.into_iter().zip(batches).map(|((_, piece), batch)| Ok((piece, batch))).collect(),
+        Err(error) => vec![Err(error)],
+    };
+    chunks.into_iter().flat_map(read).map(move |read| {
+        read.iter().for_each(|(piece, _)| cx.report.set_progress(Some(piece.position as f64 / count as f64)));
+        cx.report.poll().and(read)
+    })
 }
 
 pub(super) fn pieces_at_once(input: &Input) -> usize {

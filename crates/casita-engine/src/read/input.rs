@@ -30,6 +30,8 @@ pub struct Input {
     pub sort_by: Vec<SortKey>,
     /// Whether its table ends with the action.
     pub(crate) is_temporary: bool,
+    /// The rows that could not be read, if it was loaded from a file for this action.
+    pub rejects: Option<Arc<Input>>,
     selections: Vec<Selection>,
     constraints: Vec<Constraint>,
 }
@@ -47,6 +49,7 @@ impl Input {
             order_by: Vec::new(),
             sort_by: Vec::new(),
             is_temporary: false,
+            rejects: None,
             selections: Vec::new(),
             constraints: Vec::new(),
         }
@@ -93,6 +96,7 @@ impl Input {
             order_by,
             sort_by,
             is_temporary: false,
+            rejects: None,
             selections,
             constraints,
         })

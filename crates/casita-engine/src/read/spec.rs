@@ -6,13 +6,13 @@ use casita_core::table::selection::Selection;
 use casita_core::table::{Column, FormatSpec, column};
 use casita_io::ImportOptions;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ops::SortKey;
 use crate::session::options::Size;
 
 /// A column, with any label or format to use instead of its own.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("shorthand" = "name", "kind" = "column"))]
 pub struct ColumnSpec {
@@ -98,7 +98,7 @@ impl SortBy {
     "tuning" = ["computedOnDemand", "compOnDemand", "groupByMode", "singlePass", "onDemand"]
 ))]
 pub struct TableSpec {
-    /// The table's name. If no table has it, a file of that name in the caslib is read for this action.
+    /// The table's name. If no table has it, the caslib's file, pattern or `folder/` of that name is read for this action.
     pub name: String,
     /// Its caslib. By default, the active one.
     #[schemars(extend("aliases" = ["lib"]))]

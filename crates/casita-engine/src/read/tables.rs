@@ -50,12 +50,9 @@ impl Tables<'_> {
         match found {
             Ok((table, selections)) => Input::new(table, selections, spec),
             Err(error) if error.kind == ErrorKind::NotFound(Subject::Table) => {
-                let mut input = Input::new(
-                    ops::load_for_one_action(&Context::of(self.0), spec)?.ok_or(error)?,
-                    Vec::new(),
-                    spec,
-                )?;
-                input.is_temporary = true;
+                let file = ops::load_for_one_action(&Context::of(self.0), spec)?.ok_or(error)?;
+                let mut input = Input::new(file.table, Vec::new(), spec)?;
+                (input.is_temporary, input.rejects) = (true, file.rejects);
                 Ok(input)
             }
             Err(error) => Err(error),

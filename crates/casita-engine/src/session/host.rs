@@ -7,11 +7,13 @@ use casita_core::error::{Error, Result};
 
 /// What a caller uploads.
 pub enum Data {
-    /// `name` is what the caller calls the file; `path` may be a temporary copy.
+    /// A file, a folder or a pattern. `name` is what the caller calls it; `path` may be a temporary copy.
     File {
         path: PathBuf,
         name: String,
     },
+    /// Several of those.
+    Files(Vec<(PathBuf, String)>),
     Stream(Box<dyn RecordBatchReader + Send>),
 }
 

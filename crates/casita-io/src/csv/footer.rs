@@ -3,9 +3,6 @@
 use super::outline::Line;
 use super::split::Dialect;
 
-/// A footer is looked for in this much of the text's end.
-pub(super) const TAIL_BYTES: usize = 256 << 10;
-
 #[derive(Clone, Copy)]
 pub(super) enum Footer {
     Lines(usize),
@@ -43,6 +40,13 @@ impl Footer {
                 return [0].into_iter().chain(ends.map(|end| end + 1)).nth_back(count - 1);
             }
         };
+        // Most files end in a plain row, which the last few lines show.
+        let end = &tail[tail.len().saturating_sub(4096)..];
+        if let [_, .., (_, last, _)] = lines(end, dialect.delimiter)[..]
+            && kind(last, dialect, width).is_none()
+        {
+            return Some(tail.len());
+        }
         let lines = lines(tail, dialect.delimiter);
         let kinds: Vec<Kind> =
             lines.iter().rev().map_while(|(_, line, _)| kind(line, dialect, width)).collect();

@@ -1,14 +1,17 @@
 //! Finds a file's delimiter, its header and the start of its data, from the first records.
 
+use std::ops::Range;
+
 use casita_core::error::{Error, Result};
 
 use super::footer::{self, Footer};
-use super::input::Input;
-use super::split::{Dialect, MAX_RECORD_BYTES, NO_QUOTE, Splitter, Strip};
+use super::split::{Dialect, NO_QUOTE, Splitter, Strip};
 use super::title::{self, Header, is_number};
-use super::{Fault, Outcome, excerpt};
 use crate::ImportOptions;
 use crate::names::column_names;
+use crate::text::input::Input;
+use crate::text::records::MAX_RECORD_BYTES;
+use crate::text::{Fault, Outcome, excerpt};
 
 pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_RECORDS: usize = 64;
@@ -20,6 +23,7 @@ pub(crate) struct Outline {
     /// The columns from here on had no name in the header.
     pub named: usize,
     pub data_start: u64,
+    pub guesses_footer: bool,
     pub notes: Vec<String>,
 }
 
@@ -135,18 +139,21 @@ impl Sample {
             let mut splitter =
                 Splitter::new(input, self.dialect, offset..offset + STEP_BYTES, MAX_RECORD_BYTES);
             let Some(window) = splitter.next_window()? else { break };
-            let (window, first) = (std::mem::take(window), offset);
+            let window = std::mem::take(window);
             offset = splitter.offset();
             let mut spans = window.spans.iter();
-            for (index, record) in window.records.iter().enumerate() {
+            for record in &window.records {
+                if self.lines.len() == SAMPLE_RECORDS {
+                    break;
+                }
                 let fields = spans.by_ref().take(record.fields as usize);
                 let fields =
                     fields.map(|&span| String::from_utf8_lossy(window.value(span)).into_owned()).collect();
-                let end = window.records.get(index + 1).map_or(offset, |next| first + u64::from(next.start));
-                let line = Line { start: first + u64::from(record.start), end, fields, follows_gap };
+                let Range { start, end } = window.in_input(record.span);
+                let line = Line { start, end, fields, follows_gap };
                 follows_gap =
                     record.is_empty || (self.lines.is_empty() && line.used() == 0 && record.fields > 1);
-                if !follows_gap && self.lines.len() < SAMPLE_RECORDS {
+                if !follows_gap {
                     self.lines.push(line);
                 }
             }
@@ -181,9 +188,8 @@ impl Sample {
     }
 }
 
-pub(crate) fn find(input: &Input, options: &ImportOptions) -> Outcome<Outline> {
+pub(crate) fn find(input: &Input, options: &ImportOptions, mut notes: Vec<String>) -> Outcome<Outline> {
     let has_header = options.get_names != Some(false);
-    let mut notes = Vec::new();
     let mut start = options.skip_rows.map_or(Ok(0), |lines| input.after_lines(lines))?;
     input.seek(start)?;
     let mut delimiter =
@@ -222,7 +228,10 @@ pub(crate) fn find(input: &Input, options: &ImportOptions) -> Outcome<Outline> {
     if let Some(first) = sample.lines.first() {
         let footer =
             options.skip_footer.map_or(Footer::Notes(sample.dialect, sample.usual_width()), Footer::Lines);
-        input.leave_out(footer, if has_header { first.end } else { start })?;
+        input.leave_out(
+            Box::new(move |tail| footer.start(tail)),
+            if has_header { first.end } else { start },
+        )?;
         let end = input.end();
         sample.lines.retain(|line| line.start < end);
     }
@@ -265,19 +274,13 @@ pub(crate) fn find(input: &Input, options: &ImportOptions) -> Outcome<Outline> {
                 .to_owned(),
         );
     }
-    Ok(match has_header {
-        true => {
-            let names = column_names(&first.fields, width, &mut notes);
-            Outline { dialect, names, named: first.used().max(1), data_start: first.end, notes }
-        }
-        false => Outline {
-            dialect,
-            names: column_names(&[], width, &mut notes),
-            named: width,
-            data_start: start,
-            notes,
-        },
-    })
+    let (header, named, data_start) = if has_header {
+        (&first.fields[..], first.used().max(1), first.end)
+    } else {
+        (&[][..], width, start)
+    };
+    let names = column_names(header, width, &mut notes);
+    Ok(Outline { dialect, names, named, data_start, guesses_footer: options.skip_footer.is_none(), notes })
 }
 
 fn likeliest(mut samples: Vec<Sample>, notes: &mut Vec<String>) -> Result<Sample> {

@@ -1,82 +1,36 @@
-//! The data rows of a file, parsed in parallel ranges.
-//!
-//! A line end may lie inside quotes, so no thread can know where a row starts in its range. Each guesses;
-//! a guess is right if the range before ends exactly there, and otherwise that range is parsed again.
+//! The data rows of a file.
 
 use std::ops::Range;
 
 use casita_core::error::Result;
-use casita_core::process::map_in_pool;
 
-use super::input::Input;
-use super::split::{Dialect, MAX_RECORD_BYTES, Record, Span, Splitter, Window};
-use super::{Fault, Outcome, excerpt};
+use super::outline::Outline;
+use super::split::Splitter;
+use crate::text::input::Input;
+use crate::text::records::{Flaw, Intake, MAX_RECORD_BYTES, Record, Records, Skipped, Window};
+use crate::text::{Fault, Outcome, excerpt};
 
-pub(crate) struct Rows {
+pub(super) struct Rows {
     pub input: Input,
-    pub dialect: Dialect,
-    /// Fields in each row.
-    pub width: usize,
+    pub outline: Outline,
     pub keeps_empty_rows: bool,
 }
 
-/// One column's values in a window.
-#[derive(Clone, Copy)]
-pub(crate) struct Cells<'a> {
-    pub window: &'a Window,
-    pub column: usize,
-    pub width: usize,
-}
-
-impl<'a> Cells<'a> {
-    pub(crate) fn spans(self) -> impl ExactSizeIterator<Item = Span> + 'a {
-        self.window.spans.chunks_exact(self.width).map(move |row| row[self.column])
+impl Records for Rows {
+    fn input(&self) -> &Input {
+        &self.input
     }
-}
 
-/// What is made of a range's rows.
-pub(crate) trait Sink: Send {
-    type Output: Send;
-    fn add<'a>(&mut self, rows: usize, column: impl Fn(usize) -> Cells<'a>) -> Outcome<()>;
-    fn finish(self) -> Outcome<Self::Output>;
-}
+    fn first_row(&self) -> u64 {
+        self.outline.data_start
+    }
 
-/// The outcome of a range.
-pub(crate) struct Parsed<T> {
-    pub output: T,
-    /// Where the next row starts.
-    pub end: u64,
-    /// Rows that had the right number of fields, all empty, and were skipped.
-    pub empty_rows: u64,
-    /// The start of the last row, if that looks like a row of totals.
-    pub total_label: Option<String>,
-}
+    fn names(&self) -> &[String] {
+        &self.outline.names
+    }
 
-impl Rows {
-    /// Parses `count` ranges of `bytes` each from `start`, which is a row's start. No parts means the end.
-    pub(crate) fn parse_ranges<S: Sink>(
-        &self,
-        start: u64,
-        bytes: u64,
-        count: usize,
-        sink: impl Fn() -> S + Sync,
-    ) -> Outcome<Vec<Parsed<S::Output>>> {
-        self.input.seek(start)?;
-        let range = |index: usize| start + index as u64 * bytes..start + (index as u64 + 1) * bytes;
-        let attempt = |index: usize| {
-            let guess = if index == 0 { start } else { self.likely_start(range(index))? };
-            Ok((guess, self.parse(guess..range(index).end, sink())))
-        };
-        let attempts = map_in_pool(0..count, attempt)?;
-        let (mut parts, mut next) = (Vec::new(), start);
-        for (index, (guess, attempt)) in attempts.into_iter().enumerate() {
-            let part = if guess == next { attempt? } else { self.parse(next..range(index).end, sink())? };
-            if part.end > next {
-                next = part.end;
-                parts.push(part);
-            }
-        }
-        Ok(parts)
+    fn named(&self) -> usize {
+        self.outline.named
     }
 
     /// The first line in `range` from which a few rows in a row have the right width.
@@ -86,8 +40,8 @@ impl Rows {
         const MOST_TRIALS: usize = 64;
         let is_likely = |&start: &u64| {
             let mut splitter =
-                Splitter::new(&self.input, self.dialect, start..start + TRIAL_BYTES, SEARCH_BYTES);
-            let fits = |record: &Record| record.is_empty || record.fields as usize == self.width;
+                Splitter::new(&self.input, self.outline.dialect, start..start + TRIAL_BYTES, SEARCH_BYTES);
+            let fits = |record: &Record| record.is_empty || record.fields as usize == self.names().len();
             matches!(splitter.next_window(), Ok(Some(window)) if window.records.iter().all(fits))
         };
         let mut text = vec![0; SEARCH_BYTES + 1];
@@ -107,57 +61,86 @@ impl Rows {
         Ok(range.end)
     }
 
-    fn parse<S: Sink>(&self, range: Range<u64>, mut sink: S) -> Outcome<Parsed<S::Output>> {
-        let mut splitter = Splitter::new(&self.input, self.dialect, range, MAX_RECORD_BYTES);
-        let (width, mut empty_rows, mut total_label) = (self.width, 0, None);
-        while let Some(window) = splitter.next_window()? {
+    fn parse(&self, range: Range<u64>, intake: &mut Intake) -> Outcome<u64> {
+        let mut splitter = Splitter::new(&self.input, self.outline.dialect, range, MAX_RECORD_BYTES);
+        let width = self.names().len();
+        loop {
+            let window = match splitter.next_window() {
+                Ok(Some(window)) => window,
+                Ok(None) => return Ok(splitter.offset()),
+                Err(Fault::Row(flaw)) => {
+                    splitter.skip_to(intake.reject_line(splitter.offset(), flaw)?);
+                    continue;
+                }
+                Err(fault) => return Err(fault),
+            };
             if window.records.iter().any(|record| record.is_empty || record.fields as usize != width) {
-                empty_rows += self.keep_data_rows(window)?;
+                self.keep_data_rows(window, intake)?;
             }
-            let window = &*window;
             if let Some(last) = window.spans.rchunks(width).next() {
                 let mut values = last.iter().map(|&span| window.value(span).trim_ascii());
-                total_label =
+                intake.skipped.total_label =
                     values.find(|value| !value.is_empty()).filter(|label| is_total(label)).map(excerpt);
             }
-            sink.add(window.spans.len() / width, |column| Cells { window, column, width })?;
+            intake.add(window)?;
         }
-        Ok(Parsed { output: sink.finish()?, end: splitter.offset(), empty_rows, total_label })
     }
 
-    /// Refuses ragged rows and removes empty ones. Returns how many of those could have been data.
-    fn keep_data_rows(&self, window: &mut Window) -> Outcome<u64> {
-        let (mut read, mut kept, mut empty_rows) = (0, 0, 0);
-        for record in &window.records {
-            let fields = read..read + record.fields as usize;
-            read = fields.end;
-            if fields.len() == self.width && (!record.is_empty || self.keeps_empty_rows) {
-                window.spans.copy_within(fields, kept);
-                kept += self.width;
-            } else if record.is_empty {
-                empty_rows += u64::from(fields.len() == self.width);
-            } else {
-                let start = excerpt(window.value(window.spans[fields.start]));
-                return Err(Fault::At(
-                    window.offset + u64::from(record.start),
-                    self.ragged(fields.len(), &start),
-                ));
+    fn notes(&self, skipped: &Skipped) -> Vec<String> {
+        let mut notes = self.outline.notes.clone();
+        if let Some(text) = self.input.footer().filter(|_| self.outline.guesses_footer) {
+            notes.push(format!(
+                "The text below the rows, from {}, was skipped. importOptions.skipFooter overrides that.",
+                excerpt(text)
+            ));
+        }
+        if let count @ 1.. = skipped.empty_rows {
+            notes.push(format!(
+                "Empty rows were skipped: {count}. importOptions.keepEmptyRows=True loads them."
+            ));
+        }
+        if let Some(label) = &skipped.total_label {
+            notes.push(format!(
+                "The last row starts with {label}. If it holds totals, leave it out with where."
+            ));
+        }
+        notes
+    }
+}
+
+impl Rows {
+    /// Rejects ragged rows, and removes empty ones.
+    fn keep_data_rows(&self, window: &mut Window, intake: &mut Intake) -> Outcome<()> {
+        window.retain(|window, record, fields| {
+            let is_even = fields.len() == self.names().len();
+            if is_even && (!record.is_empty || self.keeps_empty_rows) {
+                return Ok(true);
             }
-        }
-        window.spans.truncate(kept);
-        Ok(empty_rows)
+            let row = window.in_input(record.span);
+            match record.is_empty {
+                true => intake.skipped.empty_rows += u64::from(is_even),
+                false => intake
+                    .reject(row.clone(), self.ragged(row.start, fields.len(), window.value(fields[0])))?,
+            }
+            Ok(false)
+        })
     }
 
-    fn ragged(&self, fields: usize, start: &str) -> String {
+    fn ragged(&self, offset: u64, fields: usize, first: &[u8]) -> Flaw {
         let counted = |count| if count == 1 { "1 field".to_owned() } else { format!("{count} fields") };
-        format!(
-            "the row that starts with {start} has {}, but the first row has {}. Mend the row, quoting any text \
-             that holds {:?}. If the delimiter is another, a title stands above the header, or notes below the \
-             rows, set importOptions.delimiter, skipRows or skipFooter.",
-            counted(fields),
-            counted(self.width),
-            char::from(self.dialect.delimiter)
-        )
+        let (own, usual) = (counted(fields), counted(self.names().len()));
+        Flaw {
+            offset,
+            cause: format!(
+                "the row that starts with {} has {own}, but the first row has {usual}",
+                excerpt(first)
+            ),
+            remedy: format!(
+                "Mend the row, quoting any text that holds {:?}. If the delimiter is another, a title stands above \
+                 the header, or notes below the rows, set importOptions.delimiter, skipRows or skipFooter.",
+                char::from(self.outline.dialect.delimiter)
+            ),
+        }
     }
 }
 

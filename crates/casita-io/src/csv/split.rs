@@ -7,14 +7,11 @@ use std::ops::Range;
 use casita_core::table::column::MAX_COLUMNS;
 use fearless_simd::Level;
 
-use super::input::Input;
 use super::tidy::TidySplitter;
-use super::{Fault, Outcome};
+use crate::text::input::Input;
+use crate::text::records::{Flaw, MAX_RECORD_BYTES, PADDING, Record, Span, WINDOW_BYTES, Window};
+use crate::text::{Fault, Outcome};
 
-pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
-const WINDOW_BYTES: usize = 128 << 10;
-/// Spare bytes after the text, so that readers may load whole words past a field's end.
-const PADDING: usize = 64;
 /// Stands for the quote when quoting is off: UTF-8 never has this byte.
 pub(crate) const NO_QUOTE: u8 = 0xFF;
 
@@ -31,48 +28,6 @@ pub(crate) enum Strip {
     None,
     Unquoted,
     All,
-}
-
-/// Where a field's value lies in its window, without quotes.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32 }
-    }
-
-    pub(crate) fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Record {
-    pub start: u32,
-    pub fields: u32,
-    /// Nothing but delimiters and blanks.
-    pub is_empty: bool,
-}
-
-/// Whole records of valid UTF-8.
-#[derive(Default, Clone)]
-pub(crate) struct Window {
-    /// Of `text` in the input.
-    pub offset: u64,
-    pub text: Vec<u8>,
-    pub records: Vec<Record>,
-    /// The fields of all the records, in order.
-    pub spans: Vec<Span>,
-}
-
-impl Window {
-    pub(crate) fn value(&self, span: Span) -> &[u8] {
-        &self.text[span.range()]
-    }
 }
 
 /// Yields the records that start within a range. The last of them may end beyond it.
@@ -105,6 +60,11 @@ impl<'a> Splitter<'a> {
         self.range.start
     }
 
+    /// The window starts small again, since the next bad row may be near.
+    pub(crate) fn skip_to(&mut self, offset: u64) {
+        (self.range.start, self.window_bytes) = (offset, 1024);
+    }
+
     pub(crate) fn next_window(&mut self) -> Outcome<Option<&mut Window>> {
         let window = &mut self.window;
         while !self.range.is_empty() {
@@ -133,48 +93,50 @@ impl<'a> Splitter<'a> {
             if used > 0 {
                 // Whatever halted the split is met again at the start of the next window.
                 self.range.start += used as u64;
-                self.window_bytes = self.window_bytes.min(WINDOW_BYTES.max(2 * used));
+                self.window_bytes = (2 * self.window_bytes).min(WINDOW_BYTES.max(2 * used));
                 return Ok(Some(window));
             }
-            let (at, message) = match halt {
-                Some(Halt::StrayQuote(at)) => (at, STRAY_QUOTE.to_owned()),
-                Some(Halt::UnclosedQuote(at)) => (at, UNCLOSED_QUOTE.to_owned()),
+            let (at, cause, remedy) = match halt {
+                Some(Halt::StrayQuote(at)) => (
+                    at,
+                    "a quoted field starts here, but its closing quote is followed by more text".to_owned(),
+                    "Close the field, double the quotes inside it, or set importOptions.quoteChar to \"\" if quotes \
+                     are plain text.",
+                ),
+                Some(Halt::UnclosedQuote(at)) => (
+                    at,
+                    "a quote is opened and never closed".to_owned(),
+                    "Close it, or set importOptions.quoteChar to \"\" if quotes are plain text.",
+                ),
                 Some(Halt::TooManyFields) => (
                     0,
                     format!(
-                        "there are more than {MAX_COLUMNS} fields, which is the most that a table may have."
+                        "there are more than {MAX_COLUMNS} fields, which is the most that a table may have"
                     ),
+                    "Check the delimiter and the line ends.",
                 ),
-                _ if is_invalid => (
-                    valid,
-                    format!(
-                        "the bytes are not valid {}. Give the file's encoding, as in \
-                     importOptions={{\"encoding\": \"windows-1252\"}}.",
-                        self.input.encoding()
-                    ),
-                ),
+                _ if is_invalid => {
+                    return Err(Fault::Row(self.input.invalid_at(window.offset + valid as u64)));
+                }
                 _ if self.window_bytes > self.longest_record => (
                     0,
-                    format!(
-                        "the row is longer than the limit of {} MiB. Look for a quote that is never closed.",
-                        MAX_RECORD_BYTES >> 20
-                    ),
+                    format!("the row is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20),
+                    "Look for a quote that is never closed.",
                 ),
                 _ => {
                     self.window_bytes = (self.window_bytes * 4).min(self.longest_record + 1);
                     continue;
                 }
             };
-            return Err(Fault::At(window.offset + at as u64, message));
+            return Err(Fault::Row(Flaw {
+                offset: window.offset + at as u64,
+                cause,
+                remedy: remedy.to_owned(),
+            }));
         }
         Ok(None)
     }
 }
-
-const STRAY_QUOTE: &str = "a quoted field starts here, but its closing quote is followed by more text. Close the \
-    field, double the quotes inside it, or set importOptions.quoteChar to \"\" if quotes are plain text.";
-const UNCLOSED_QUOTE: &str = "a quote is opened and never closed. Close it, or set importOptions.quoteChar to \"\" \
-    if quotes are plain text.";
 
 pub(crate) enum Halt {
     /// The window ends inside the record.
@@ -202,7 +164,11 @@ pub(crate) fn split(
             Ok((next, is_quoted)) => {
                 let is_empty =
                     !is_quoted && spans[first..].iter().all(|span| is_blank(&cursor.text[span.range()]));
-                records.push(Record { start: start as u32, fields: (spans.len() - first) as u32, is_empty });
+                records.push(Record {
+                    span: Span::new(start, next),
+                    fields: (spans.len() - first) as u32,
+                    is_empty,
+                });
                 start = next;
             }
             Err(halt) => {

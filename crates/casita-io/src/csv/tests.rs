@@ -10,21 +10,24 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::prelude::{IndexedRandom, Rng as _, SeedableRng, StdRng};
 
-use super::number::Number;
-use super::rows::Cells;
-use super::split::{Dialect, Span, Strip, Window};
+use super::split::{self, Dialect, Strip};
 use super::tidy::TidySplitter;
-use super::{doubles, number, split};
-use crate::{ImportOptions, Wave, open_file};
+use crate::text::doubles;
+use crate::text::number::{self, Number};
+use crate::text::records::{Cells, Span, Window};
+use crate::{ImportOptions, Opening, SharedFile, Wave, open_file};
 
 /// Reads as the loader does, with `batches` ranges at a time.
 fn load(bytes: &[u8], batch_bytes: usize, batches: usize) -> Result<RecordBatch> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(bytes)?;
-    let mut source = open_file(file.path(), "test.csv", &ImportOptions::default())?;
+    let mut source = open_file(
+        SharedFile::open(file.path(), "test.csv")?,
+        Opening::new(&ImportOptions::default(), file.path(), &|| Ok(())),
+    )?;
     let mut read = Vec::new();
     loop {
-        let wave = Wave { columns: (0..source.schema().fields().len()).collect(), batch_bytes, batches };
+        let wave = Wave::of_all(&source.schema(), batch_bytes, batches);
         match source.read(&wave) {
             Ok(Some(more)) => read.extend(more),
             Ok(None) => return Ok(concat_batches(&source.schema(), &read)?),

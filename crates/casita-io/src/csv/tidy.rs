@@ -5,7 +5,8 @@ use casita_core::table::column::MAX_COLUMNS;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
-use super::split::{Dialect, Record, Span, Window, is_blank, undouble};
+use super::split::{Dialect, is_blank, undouble};
+use crate::text::records::{Record, Span, Window};
 
 /// Buffers that are kept from one window to the next.
 #[derive(Default)]
@@ -100,9 +101,10 @@ impl TidySplitter {
             fields[0].start = start as u32;
             let is_empty = (text[start] <= b' ' || text[start] == dialect.delimiter)
                 && fields.iter().all(|span| is_blank(&text[span.range()]));
-            records.push(Record { start: start as u32, fields: fields.len() as u32, is_empty });
             let end = ends[last as usize] as usize;
-            (first, start) = (last as usize + 1, end + 1 + usize::from(text[end..end + 2] == *b"\r\n"));
+            let next = end + 1 + usize::from(text[end..end + 2] == *b"\r\n");
+            records.push(Record { span: Span::new(start, next), fields: fields.len() as u32, is_empty });
+            (first, start) = (last as usize + 1, next);
         }
         spans.truncate(first);
 

@@ -1,7 +1,7 @@
 //! Tells the lines above a header from the header and the rows. Where that is in doubt, it says so.
 
-use super::number::Number;
 use super::outline::Line;
+use crate::text::number::Number;
 
 pub(super) enum Header {
     First,

@@ -2,102 +2,126 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
-use arrow::compute::cast;
-use arrow::csv;
-use arrow::csv::writer::QuoteStyle;
-use arrow::datatypes::DataType;
-use arrow::util::display::array_value_to_string;
-use casita_core::error::{Error, Result};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use casita_core::error::Result;
 use casita_store::saved::Description;
 
 use super::outline::{DELIMITERS, character};
-use crate::ExportOptions;
-use crate::formats::{Output, TableWriter};
+use crate::saving::{Output, Saving, TableWriter, refuse_nested};
+use crate::text::write::{Printer, Syntax, TextWriter};
 
-struct Writer<'a> {
-    file: Output<'a>,
-    format: csv::WriterBuilder,
+struct Csv {
+    delimiter: u8,
 }
 
 pub(crate) fn create<'a>(
     file: Output<'a>,
     table: Description,
-    options: &ExportOptions,
+    saving: &Saving,
 ) -> Result<Box<dyn TableWriter + 'a>> {
-    if let Some(nested) = table.schema.fields().iter().find(|field| field.data_type().is_nested()) {
-        return Err(Error::data(format!(
-            "The column '{}' is nested, which CSV cannot hold. Leave it out with `vars`, or save to .parquet.",
-            nested.name()
-        )));
+    refuse_nested(&table.schema, "CSV")?;
+    let options = saving.options;
+    let has_tabs = match &*saving.extension {
+        "txt" => options.file_type != "csv",
+        other => ["tsv", "tab"].contains(&other),
+    };
+    let usual = Ok(if has_tabs { b'\t' } else { b',' });
+    let csv = Csv {
+        delimiter: options
+            .delimiter
+            .as_deref()
+            .map_or(usual, |it| character(it, "exportOptions.delimiter"))?,
+    };
+    let (names, mut header) = (table.schema.fields().iter().map(|field| field.name()), Vec::new());
+    if options.put_names.unwrap_or(true) {
+        // Bare, these could be taken for a delimiter, for padding, for a comment or for JSON.
+        let is_odd = |name: &String| {
+            name.starts_with([' ', '#', '[']) || name.bytes().any(|it| DELIMITERS.contains(&it))
+        };
+        let cells: Vec<ArrayRef> =
+            names.clone().map(|name| Arc::new(StringArray::from(vec![name.as_str()])) as _).collect();
+        csv.row(&csv.columns(&cells)?, 0, names.clone().any(is_odd), &mut header)?;
     }
-    let delimiter =
-        options.delimiter.as_deref().map_or(Ok(b','), |text| character(text, "exportOptions.delimiter"))?;
-    let mut writer =
-        Writer { file, format: csv::WriterBuilder::new().with_header(false).with_delimiter(delimiter) };
-    // Bare, these could be taken for a delimiter, for padding or for a comment.
-    let is_odd =
-        |name: &String| name.starts_with([' ', '#']) || name.bytes().any(|byte| DELIMITERS.contains(&byte));
-    let header =
-        quoting(writer.format.clone(), table.schema.fields().iter().any(|field| is_odd(field.name())));
-    writer
-        .put(&RecordBatch::new_empty(table.schema), header.with_header(options.put_names.unwrap_or(true)))?;
-    Ok(Box::new(writer))
+    TextWriter::start(file, saving.packing, csv, header)
 }
 
-fn quoting(format: csv::WriterBuilder, always: bool) -> csv::WriterBuilder {
-    format.with_quote_style(if always { QuoteStyle::Always } else { QuoteStyle::Necessary })
-}
-
-impl Writer<'_> {
-    /// Through a buffer, since the CSV writer turns a full disk into plain text.
-    fn put(&mut self, rows: &RecordBatch, format: csv::WriterBuilder) -> Result<()> {
-        let mut text = Vec::new();
-        format.build(&mut text).write(rows)?;
-        Ok(self.file.write_all(&text)?)
+impl Csv {
+    /// Each with whether any of its values may need quotes.
+    fn columns<'c>(&self, columns: &'c [ArrayRef]) -> Result<Vec<(Printer<'c>, bool)>> {
+        let column = |column: &'c ArrayRef| {
+            let printer = Printer::new(column, false)?;
+            let is_risky = match column
+                .as_string_opt::<i32>()
+                .map(|texts| (texts.value_offsets(), texts.value_data()))
+            {
+                Some((offsets, bytes)) => {
+                    self.needs_quotes(&bytes[offsets[0] as usize..offsets[column.len()] as usize])
+                }
+                None => {
+                    !DELIMITERS.contains(&self.delimiter)
+                        || !printer.is_number_or_truth() && !column.data_type().is_temporal()
+                }
+            };
+            Ok((printer, is_risky))
+        };
+        columns.iter().map(column).collect()
     }
-}
 
-impl TableWriter for Writer<'_> {
-    /// A row of missing values is quoted, or readers would skip it.
-    fn write(&mut self, batch: &RecordBatch, _: u32, _: u64) -> Result<()> {
-        let columns =
-            batch.columns().iter().map(|column| Ok(("", without_needless_fractions(column)?, true)));
-        let rows = RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?;
-        let (blank, mut start) = (blank_rows(&rows), 0);
-        for run in blank.chunk_by(bool::eq) {
-            self.put(&rows.slice(start, run.len()), quoting(self.format.clone(), run[0]))?;
-            start += run.len();
+    fn needs_quotes(&self, text: &[u8]) -> bool {
+        text.iter()
+            .fold(false, |any, &byte| any | (byte == self.delimiter) | matches!(byte, b'"' | b'\n' | b'\r'))
+    }
+
+    fn row(
+        &self,
+        columns: &[(Printer, bool)],
+        row: usize,
+        quotes_all: bool,
+        text: &mut Vec<u8>,
+    ) -> Result<()> {
+        for (printer, is_risky) in columns {
+            let start = text.len();
+            if !printer.is_missing(row) {
+                printer.print(row, text)?;
+            }
+            if quotes_all || *is_risky && self.needs_quotes(&text[start..]) {
+                quote(text, start);
+            }
+            text.push(self.delimiter);
         }
+        text.pop();
+        text.push(b'\n');
         Ok(())
     }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
-    }
 }
 
-/// `4711`, not `4711.0`.
-fn without_needless_fractions(column: &ArrayRef) -> Result<ArrayRef> {
-    if !column.data_type().is_floating() {
-        return Ok(column.clone());
+/// Puts what follows `start` in quotes.
+fn quote(text: &mut Vec<u8>, start: usize) {
+    if text[start..].contains(&b'"') {
+        let value = text.split_off(start);
+        text.extend(
+            value.into_iter().flat_map(|byte| std::iter::repeat_n(byte, 1 + usize::from(byte == b'"'))),
+        );
     }
-    let texts = cast(column, &DataType::Utf8)?;
-    let short =
-        texts.as_string::<i32>().iter().map(|text| text.map(|text| text.strip_suffix(".0").unwrap_or(text)));
-    Ok(Arc::new(short.collect::<StringArray>()))
+    text.insert(start, b'"');
+    text.push(b'"');
 }
 
-fn blank_rows(rows: &RecordBatch) -> Vec<bool> {
-    let mut blank = vec![true; rows.num_rows()];
-    for column in rows.columns() {
-        let (texts, nulls) = (column.as_string_opt::<i32>(), column.logical_nulls());
-        let is_bytes = matches!(column.data_type(), DataType::Binary | DataType::LargeBinary);
-        for (row, blank) in blank.iter_mut().enumerate().filter(|(_, blank)| **blank) {
-            *blank = nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
-                || texts.is_some_and(|texts| texts.value(row).trim_ascii().is_empty())
-                || is_bytes && array_value_to_string(column, row).is_ok_and(|digits| digits.is_empty());
+impl Syntax for Csv {
+    fn rows(&self, rows: &RecordBatch, _: bool) -> Result<Vec<u8>> {
+        let (columns, mut text) = (self.columns(rows.columns())?, Vec::new());
+        for row in 0..rows.num_rows() {
+            let start = text.len();
+            self.row(&columns, row, false, &mut text)?;
+            // A row of missing values is quoted, or readers would skip it.
+            if text[start..].iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace()) {
+                text.truncate(start);
+                self.row(&columns, row, true, &mut text)?;
+            }
+            if row == 16 {
+                text.reserve(text.len() * (rows.num_rows() / 15).min((4 << 20) / text.len()));
+            }
         }
+        Ok(text)
     }
-    blank
 }

@@ -1,6 +1,7 @@
 //! Parquet files. Each column of each row group has a reader of its own, so that threads find work
 //! however the file is cut up, and a row group larger than memory is read a part at a time.
 
+mod extremes;
 mod write;
 
 use std::io::BufReader;
@@ -29,12 +30,14 @@ use super::file::{FileReader, SharedFile};
 use super::unview::Unviewer;
 use super::{Source, Wave, batches};
 use crate::formats::FileFormat;
+use crate::options::Kind;
 
 pub(crate) const FORMAT: FileFormat = FileFormat {
     types: &["parquet"],
     extensions: &["parquet", "parq", "pq"],
     recognises: |head| head.starts_with(b"PAR1\x15"),
-    open: |found, _| open(found.file),
+    kind: Kind::Typed,
+    open: |file, _| open(file),
     create: Some(write::create),
 };
 
@@ -55,6 +58,7 @@ struct Parquet {
     /// Behind a lock only because readers cannot be shared between threads.
     unfinished: Mutex<Option<Group>>,
     rows_read: u64,
+    groups_skipped: usize,
 }
 
 /// A row group that is being read.
@@ -76,8 +80,15 @@ impl Parquet {
         for leaf in 0..metadata.parquet_schema().num_columns() {
             leaves[metadata.parquet_schema().get_column_root_idx(leaf)].push(leaf);
         }
-        let mut this =
-            Self { file, metadata, leaves, next_group: 0, unfinished: Mutex::new(None), rows_read: 0 };
+        let mut this = Self {
+            file,
+            metadata,
+            leaves,
+            next_group: 0,
+            unfinished: Mutex::new(None),
+            rows_read: 0,
+            groups_skipped: 0,
+        };
         let fields: Vec<Field> = (0..this.leaves.len()).map(|column| this.field_to_decode(column)).collect();
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
         // Where the library cannot decode straight to these types, the batches are cast afterwards.
@@ -154,9 +165,20 @@ impl Parquet {
     }
 
     fn start_group(&mut self, wave: &Wave) -> Result<Option<Group>> {
-        let index = self.next_group;
-        let Some(group) = self.metadata.metadata().row_groups().get(index) else { return Ok(None) };
-        self.next_group += 1;
+        let groups = self.metadata.metadata().row_groups();
+        let may_match = |group: &RowGroupMetaData| {
+            wave.tests.iter().all(|test| {
+                let (field, leaves) = (self.metadata.schema().field(test.column), &self.leaves[test.column]);
+                leaves
+                    .first()
+                    .and_then(|&leaf| extremes::of(group, leaf, field))
+                    .is_none_or(|stats| (test.passes)(&stats))
+            })
+        };
+        let skipped = groups[self.next_group..].iter().take_while(|group| !may_match(group)).count();
+        let index = self.next_group + skipped;
+        (self.groups_skipped, self.next_group) = (self.groups_skipped + skipped, groups.len().min(index + 1));
+        let Some(group) = groups.get(index) else { return Ok(None) };
         let rows = usize::try_from(group.num_rows()).map_err(|_| Error::data("a row count is negative"))?;
         let widths = map_in_pool(&wave.columns, |&column| self.row_bytes(index, column, rows.max(1)))?;
         let row_bytes = widths.into_iter().fold(0, usize::saturating_add).max(1);
@@ -257,6 +279,12 @@ impl Batches for Parquet {
 
     fn stated_rows(&self) -> Option<u64> {
         self.metadata.metadata().file_metadata().num_rows().try_into().ok()
+    }
+
+    fn note(&self) -> Option<String> {
+        let (skipped, all) = (self.groups_skipped, self.metadata.metadata().num_row_groups());
+        (skipped > 0)
+            .then(|| format!("`where` rules out {skipped} of the {all} row groups, which were not read."))
     }
 }
 

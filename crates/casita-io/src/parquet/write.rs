@@ -6,31 +6,47 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
 use casita_core::error::{Error, Result};
+use casita_core::process::map_in_pool;
 use casita_core::table::values;
 use casita_store::saved::Description;
 use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::Compression as Codec;
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
 
-use crate::ExportOptions;
-use crate::formats::{Output, TableWriter};
+use crate::options::Compression;
+use crate::saving::{Output, Saving, TableWriter};
 
 /// A row group is gathered in memory.
 const MOST_ROW_GROUP_BYTES: usize = 128 << 20;
+const MOST_ROW_GROUP_ROWS: usize = 1 << 20;
 
+/// Encodes the columns side by side.
 struct Writer<'a> {
-    file: ArrowWriter<Output<'a>>,
+    file: SerializedFileWriter<Output<'a>>,
+    factory: ArrowRowGroupWriterFactory,
     schema: SchemaRef,
+    /// One for each leaf of the row group that is being gathered.
+    columns: Vec<ArrowColumnWriter>,
+    rows: usize,
 }
 
 pub(crate) fn create<'a>(
     file: Output<'a>,
     table: Description,
-    _: &ExportOptions,
+    saving: &Saving,
 ) -> Result<Box<dyn TableWriter + 'a>> {
-    let compression =
-        if table.compressed { Compression::ZSTD(Default::default()) } else { Compression::SNAPPY };
-    let properties = WriterProperties::builder().set_compression(compression).build();
+    let usual = if table.compressed { Compression::Zstd } else { Compression::Snappy };
+    let codec = match saving.options.compression.unwrap_or(usual) {
+        Compression::None => Codec::UNCOMPRESSED,
+        Compression::Snappy => Codec::SNAPPY,
+        Compression::Gzip => Codec::GZIP(Default::default()),
+        Compression::Zstd => Codec::ZSTD(Default::default()),
+        Compression::Lz4 => Codec::LZ4_RAW,
+        Compression::Brotli => Codec::BROTLI(Default::default()),
+    };
+    let properties = WriterProperties::builder().set_compression(codec).build();
     let fields = table.schema.fields().iter().map(|field| match is_writable(field.data_type()) {
         true => Ok(field.as_ref().clone().with_data_type(written_type(field.data_type()))),
         false => Err(Error::data(format!(
@@ -40,10 +56,10 @@ pub(crate) fn create<'a>(
         ))),
     });
     let schema = Arc::new(Schema::new(fields.collect::<Result<Fields>>()?));
-    Ok(Box::new(Writer {
-        file: ArrowWriter::try_new(file, schema.clone(), Some(properties)).map_err(from_parquet)?,
-        schema,
-    }))
+    let started = ArrowWriter::try_new(file, schema.clone(), Some(properties))
+        .and_then(ArrowWriter::into_serialized_writer);
+    let (file, factory) = started.map_err(from_parquet)?;
+    Ok(Box::new(Writer { file, factory, schema, columns: Vec::new(), rows: 0 }))
 }
 
 /// Parquet has no seconds, and the library would write these as bare integers.
@@ -73,18 +89,58 @@ fn is_writable(own: &DataType) -> bool {
         && !matches!(own, DataType::Union(..) | DataType::Interval(IntervalUnit::MonthDayNano))
 }
 
-impl TableWriter for Writer<'_> {
-    fn write(&mut self, batch: &RecordBatch, _: u32, _: u64) -> Result<()> {
-        self.file.write(&values::convert_exactly(batch, &self.schema)?).map_err(from_parquet)?;
-        if self.file.memory_size() > MOST_ROW_GROUP_BYTES {
-            self.file.flush().map_err(from_parquet)
+impl Writer<'_> {
+    fn add(&mut self, rows: &RecordBatch) -> Result<()> {
+        if self.columns.is_empty() {
+            self.columns = self
+                .factory
+                .create_column_writers(self.file.flushed_row_groups().len())
+                .map_err(from_parquet)?;
+        }
+        let leaves = self
+            .schema
+            .fields()
+            .iter()
+            .zip(rows.columns())
+            .map(|(field, column)| compute_leaves(field, column));
+        let leaves = leaves.collect::<Result<Vec<_>, _>>().map_err(from_parquet)?;
+        map_in_pool(self.columns.iter_mut().zip(leaves.into_iter().flatten()), |(column, leaf)| {
+            column.write(&leaf).map_err(from_parquet)
+        })?;
+        self.rows += rows.num_rows();
+        let bytes: usize = self.columns.iter().map(ArrowColumnWriter::memory_size).sum();
+        if self.rows == MOST_ROW_GROUP_ROWS || bytes > MOST_ROW_GROUP_BYTES {
+            self.end_group()
         } else {
             Ok(())
         }
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.file.close().map(drop).map_err(from_parquet)
+    fn end_group(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.rows) == 0 {
+            return Ok(());
+        }
+        let chunks = map_in_pool(self.columns.drain(..), |column| column.close().map_err(from_parquet))?;
+        let mut group = self.file.next_row_group().map_err(from_parquet)?;
+        let appended = chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group));
+        appended.and_then(|()| group.close()).map(drop).map_err(from_parquet)
+    }
+}
+
+impl TableWriter for Writer<'_> {
+    fn write(&mut self, batch: &RecordBatch, _: u32, _: u64) -> Result<()> {
+        let mut rest = values::convert_exactly(batch, &self.schema)?;
+        while rest.num_rows() > 0 {
+            let count = rest.num_rows().min(MOST_ROW_GROUP_ROWS - self.rows);
+            self.add(&rest.slice(0, count))?;
+            rest = rest.slice(count, rest.num_rows() - count);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Option<String>> {
+        self.end_group()?;
+        self.file.close().map(|_| None).map_err(from_parquet)
     }
 }
 

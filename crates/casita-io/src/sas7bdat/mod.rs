@@ -4,7 +4,6 @@
 mod names;
 
 use std::ops::{ControlFlow, Range};
-use std::path::Path;
 use std::sync::OnceLock;
 
 use casita_core::error::{Error, Result, WithContext};
@@ -15,14 +14,16 @@ use sas7bdat::{ColumnMeta, Dataset, Endianness, IoBackendPreference, OpenOptions
 use super::sas_rows::{
     CHUNK_BYTES, Cell, Codepage, RowColumn, RowFile, RowSource, Rows, Storage, cannot_read,
 };
-use super::{ImportOptions, Source};
+use super::{ImportOptions, SharedFile, Source};
 use crate::formats::FileFormat;
+use crate::options::Kind;
 
 pub(crate) const FORMAT: FileFormat = FileFormat {
     types: &["basesas"],
     extensions: &["sas7bdat"],
     recognises: is_sas7bdat,
-    open: |found, options| open(found.path, found.file.name(), options),
+    kind: Kind::Typed,
+    open: |file, opening| open(&file, opening.options),
     create: None,
 };
 
@@ -35,7 +36,8 @@ pub(crate) fn is_sas7bdat(head: &[u8]) -> bool {
     head.get(..12) == Some(&[0; 12]) && head[12..].starts_with(&MAGIC)
 }
 
-pub fn open(path: &Path, name: &str, options: &ImportOptions) -> Result<Box<dyn Source>> {
+fn open(file: &SharedFile, options: &ImportOptions) -> Result<Box<dyn Source>> {
+    let (path, name) = (file.path()?, file.name());
     let open = || {
         let header = names::Header::read(path)?;
         // A mapped file that another program shortens would kill the process.
@@ -55,7 +57,13 @@ pub fn open(path: &Path, name: &str, options: &ImportOptions) -> Result<Box<dyn 
         {
             return Err(damaged("its columns overlap"));
         }
-        RowSource::new(Sas7bdat { dataset, indexed: OnceLock::new() }, name, names.label, columns, codepage)
+        RowSource::new(
+            Sas7bdat { dataset, indexed: OnceLock::new(), _file: file.clone() },
+            name,
+            names.label,
+            columns,
+            codepage,
+        )
     };
     Ok(Box::new(open().context(|| cannot_read(name))?))
 }
@@ -82,6 +90,8 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 struct Sas7bdat {
     dataset: Dataset,
     indexed: OnceLock<Result<()>>,
+    /// The crate opens it again for each scan, so a copy must last.
+    _file: SharedFile,
 }
 
 impl Sas7bdat {

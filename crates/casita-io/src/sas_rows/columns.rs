@@ -19,6 +19,8 @@ pub(crate) enum Storage {
     Double {
         big_endian: bool,
     },
+    /// The high bytes of a double of the IBM 360.
+    IbmDouble,
     Int32,
     Int64,
     Char,
@@ -30,7 +32,7 @@ pub(crate) enum Storage {
 impl Storage {
     pub(crate) fn data_type(self) -> DataType {
         match self {
-            Self::Double { .. } => DataType::Float64,
+            Self::Double { .. } | Self::IbmDouble => DataType::Float64,
             Self::Int32 => DataType::Int32,
             Self::Int64 => DataType::Int64,
             Self::Char | Self::Varchar => DataType::Utf8,
@@ -55,7 +57,7 @@ impl Cell {
     /// The most that a value takes in Arrow's layout, before transcoding and without variable data.
     pub(crate) fn arrow_bytes(self) -> usize {
         match self.storage {
-            Storage::Double { .. } | Storage::Int64 => 8,
+            Storage::Double { .. } | Storage::IbmDouble | Storage::Int64 => 8,
             Storage::Char => 4 + self.length,
             Storage::Int32 | Storage::Varchar | Storage::Varbinary => 4,
         }
@@ -92,7 +94,7 @@ enum Values {
 impl ColumnBuilder {
     pub(crate) fn new(cell: Cell, rows: usize) -> Self {
         let values = match cell.storage {
-            Storage::Double { .. } => Values::Double(Vec::with_capacity(rows)),
+            Storage::Double { .. } | Storage::IbmDouble => Values::Double(Vec::with_capacity(rows)),
             Storage::Int32 => Values::Int32(Vec::with_capacity(rows)),
             Storage::Int64 => Values::Int64(Vec::with_capacity(rows)),
             Storage::Char | Storage::Varchar | Storage::Varbinary => {
@@ -108,6 +110,8 @@ impl ColumnBuilder {
         let cell @ Cell { storage, offset, length } = self.cell;
         let each = rows.bytes.chunks_exact(rows.row_length);
         match &mut self.values {
+            Values::Double(values) if storage == Storage::IbmDouble => values
+                .extend(each.map(|row| from_ibm(short_double(row[offset..][..length].iter()).to_bits()))),
             Values::Double(values) => match storage == (Storage::Double { big_endian: true }) {
                 false if length == 8 => {
                     values.extend(each.map(|row| f64::from_le_bytes(bytes_at(row, offset))))
@@ -204,6 +208,16 @@ fn bytes_at<const N: usize>(row: &[u8], offset: usize) -> [u8; N] {
 fn short_double<'a>(high_first: impl Iterator<Item = &'a u8>) -> f64 {
     let places = (0..8).rev().map(|byte| byte * 8);
     f64::from_bits(high_first.zip(places).fold(0, |bits, (&byte, place)| bits | u64::from(byte) << place))
+}
+
+/// A missing value is its character followed by zeros. It is given the form that a sas7bdat file has.
+fn from_ibm(bits: u64) -> f64 {
+    let (first, fraction) = ((bits >> 56) as u8, bits << 8 >> 8);
+    if fraction == 0 && matches!(first, b'.' | b'_' | b'A'..=b'Z') {
+        return f64::from_bits(!(u64::from(first) << 40) & 0xFFFF_FF00_0000_0000);
+    }
+    let size = fraction as f64 * 2f64.powi(4 * (i32::from(first & 0x7F) - 64) - 56);
+    if first < 0x80 { size } else { -size }
 }
 
 fn doubles(mut values: Vec<f64>) -> ArrayRef {

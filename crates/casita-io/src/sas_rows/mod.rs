@@ -1,4 +1,4 @@
-//! What sas7bdat and SASHDAT share: numbered rows of fixed length, read in parallel by ranges.
+//! What sas7bdat, SASHDAT and transport files share: numbered rows of fixed length, read in parallel by ranges.
 
 pub(crate) mod codepage;
 mod columns;
@@ -23,7 +23,7 @@ use super::{Source, Wave};
 /// Rows are turned into columns this many bytes at a time, so that they stay in the processor's cache.
 pub(crate) const CHUNK_BYTES: usize = 128 << 10;
 
-pub(crate) trait RowFile: Sync {
+pub(crate) trait RowFile: Send + Sync {
     /// The number of rows, where the file states it.
     fn stated_rows(&self) -> Option<u64>;
 

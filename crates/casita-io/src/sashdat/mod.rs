@@ -21,12 +21,14 @@ use table::Table;
 use super::sas_rows::{CHUNK_BYTES, Cell, RowFile, RowSource, Rows, cannot_read};
 use super::{ImportOptions, Source};
 use crate::formats::FileFormat;
+use crate::options::Kind;
 
 pub(crate) const FORMAT: FileFormat = FileFormat {
     types: &["hdat"],
     extensions: &["sashdat"],
     recognises: is_sashdat,
-    open: |found, options| open(found.path, found.file.name(), options),
+    kind: Kind::Typed,
+    open: |file, opening| open(file.path()?, file.name(), opening.options),
     create: None,
 };
 

@@ -1,15 +1,46 @@
 //! Decides how each column is read, from what the user declared and what the values show.
 
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::array::timezone::Tz;
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use casita_core::error::{Error, Result};
 use casita_core::table::column::MAX_CHAR_WIDTH;
-use casita_core::table::{CasType, Column, FormatSpec, column};
+use casita_core::table::{CasType, Column, FormatSpec};
 use casita_format::{Informat, Temporal};
+use serde::{Deserialize, Serialize};
 
 use super::dates::Spelling;
 use super::guess;
-use super::guess::{EMPTY, Evidence, INT64, Kinds, WORDS};
-use crate::options::{CsvVar, CsvVars};
+use super::guess::{BOOLEAN, EMPTY, Evidence, INT64, Kinds, NUMBERS, WORDS};
+use crate::options::CsvVar;
+
+/// What holds for all of a file's columns.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Habits {
+    /// That of text whose type is not declared.
+    pub text_type: CasType,
+    /// The decimal mark, once the user or the numbers have settled it.
+    pub mark: Option<u8>,
+    pub locale_mark: Option<u8>,
+    pub prefers_integers: bool,
+    /// Whether numbers may have marks between their thousands.
+    pub reads_groups: bool,
+    pub reads_dates: bool,
+}
+
+impl Habits {
+    pub(super) fn sure_mark(&self) -> Option<u8> {
+        self.mark.or(self.locale_mark)
+    }
+
+    /// The decimal mark of a column whose other marks lie between thousands beyond doubt.
+    fn grouping(&self, kinds: Kinds) -> Option<u8> {
+        let fits = |&mark: &u8| self.reads_groups && kinds & guess::grouped(mark) != 0;
+        match self.sure_mark() {
+            None if kinds & NUMBERS == 0 => [b'.', b','].into_iter().find(fits),
+            sure => sure.filter(fits),
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(crate) enum Reading {
@@ -17,24 +48,68 @@ pub(crate) enum Reading {
     Text(Kinds),
     Double,
     Integer,
+    Boolean,
     Decimal,
     Date(Spelling),
+    /// A time of ISO 8601, more exactly than a SAS number could hold it.
+    Instant(TimeUnit, Tz),
     Informat(Informat),
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct CsvPlan {
+pub(crate) struct Plan {
     /// Of the field in a row.
     pub position: usize,
     pub field: Field,
     pub reading: Reading,
+    /// The decimal mark.
+    pub mark: u8,
+    pub is_grouped: bool,
     /// Whether a value that does not fit is the guess's fault rather than the file's.
     pub is_guessed: bool,
     pub is_left_out: bool,
     pub note: Option<String>,
 }
 
-impl CsvPlan {
+impl Plan {
+    pub(crate) fn has_no_values(&self) -> bool {
+        matches!(self.reading, Reading::Text(EMPTY))
+    }
+
+    /// Reads values for the column `wanted` of a table, if text can spell them.
+    pub(super) fn fit(&mut self, wanted: &Field, evidence: &Evidence, habits: &Habits) -> Result<()> {
+        let (format, own) = (wanted.format(), wanted.data_type());
+        let dates = |temporal| Reading::Date(spelling_for(temporal, evidence.kinds, format.as_ref()));
+        let usual = |temporal| (dates(temporal), temporal_type(temporal).data_type(0, 0));
+        let is_iso = evidence.kinds & guess::dates(Spelling::DayFirstDatetime) == 0
+            && evidence.kinds & guess::dates(Spelling::MonthFirstDatetime) == 0
+            || evidence.kinds & WORDS != 0;
+        let (reading, data_type) = match own {
+            DataType::Utf8 => (Reading::Text(0), own.clone()),
+            DataType::Boolean => (Reading::Boolean, own.clone()),
+            DataType::Date32 | DataType::Date64 => usual(Temporal::Date),
+            DataType::Time32(_) | DataType::Time64(_) => usual(Temporal::Time),
+            DataType::Timestamp(unit, zone) if zone.is_some() || is_iso && *unit == TimeUnit::Nanosecond => {
+                (Reading::Instant(*unit, zone.as_deref().unwrap_or("+00:00").parse()?), own.clone())
+            }
+            DataType::Timestamp(..) => usual(Temporal::Datetime),
+            _ if own.is_integer() => (Reading::Integer, own.clone()),
+            _ if own.is_floating() => match format.as_ref().and_then(casita_format::temporal) {
+                // casita and CAS save such a column as its numbers.
+                Some(temporal) if evidence.kinds & NUMBERS == 0 && evidence.others > evidence.numbers => {
+                    (dates(temporal), own.clone())
+                }
+                _ => (Reading::Double, own.clone()),
+            },
+            _ if own.is_numeric() => (Reading::Decimal, own.clone()),
+            _ => return Ok(()),
+        };
+        self.field = self.field.clone().with_data_type(data_type).with_char_width(None);
+        self.is_grouped |= habits.reads_groups && habits.sure_mark().is_some();
+        (self.reading, self.is_guessed, self.note) = (reading, false, None);
+        Ok(())
+    }
+
     /// Notes that a point was read as the decimal mark, though no number showed that it is.
     pub(crate) fn doubt_point(&mut self, evidence: &Evidence) {
         if let (Reading::Double, Some(value)) = (&self.reading, &evidence.first_fraction) {
@@ -47,29 +122,21 @@ impl CsvPlan {
     }
 }
 
-/// The user's settings for each of the file's columns.
-pub(crate) fn declarations(vars: Option<&CsvVars>, names: &[String]) -> Result<Vec<CsvVar>> {
-    let mut declared = vec![CsvVar::default(); names.len()];
-    match vars {
-        None => {}
-        Some(CsvVars::ByPosition(vars)) if vars.len() > names.len() => {
-            let (listed, found) = (vars.len(), names.len());
-            return Err(Error::parameter(format!(
-                "importOptions.vars lists {listed} columns, but the file has {found}."
-            )));
-        }
-        Some(CsvVars::ByPosition(vars)) => declared[..vars.len()].clone_from_slice(vars),
-        Some(CsvVars::ByName(vars)) => {
-            let schema = Schema::new(
-                names.iter().map(|name| Field::new(name, DataType::Null, true)).collect::<Vec<_>>(),
-            );
-            let finder = column::Finder::new(&schema);
-            for (name, var) in vars {
-                declared[finder.position(name)?] = var.clone();
-            }
-        }
+/// The values say whether the day or the month comes first, and if they cannot, the column's format does.
+fn spelling_for(temporal: Temporal, kinds: Kinds, format: Option<&FormatSpec>) -> Spelling {
+    let [plain, day_first, month_first] = match temporal {
+        Temporal::Date => [Spelling::Date, Spelling::DayFirstDate, Spelling::MonthFirstDate],
+        Temporal::Datetime => [Spelling::Datetime, Spelling::DayFirstDatetime, Spelling::MonthFirstDatetime],
+        Temporal::Time => return Spelling::Time,
+    };
+    let is_shown_as = |start| format.is_some_and(|format| format.name.starts_with(start));
+    match [plain, day_first, month_first].map(|spelling| kinds & guess::dates(spelling) != 0) {
+        [false, true, false] => day_first,
+        [false, false, true] => month_first,
+        [false, true, true] if is_shown_as("DDMMYY") => day_first,
+        [false, true, true] if is_shown_as("MMDDYY") => month_first,
+        _ => plain,
     }
-    Ok(declared)
 }
 
 /// Whether the column's width or scale depends on all of its values.
@@ -81,16 +148,16 @@ pub(crate) fn needs_all_values(var: &CsvVar) -> bool {
     }
 }
 
-/// `text_type` is that of text whose type is not declared, and `mark` the decimal mark.
-pub(crate) fn plan(
+pub(super) fn plan(
     position: usize,
     name: &str,
     var: &CsvVar,
     evidence: &Evidence,
-    text_type: CasType,
-    mark: u8,
-) -> Result<CsvPlan> {
-    let name = var.name.as_deref().filter(|name| !name.trim().is_empty()).unwrap_or(name);
+    habits: &Habits,
+) -> Result<Plan> {
+    let (name, text_type) = (var.name_or(name), habits.text_type);
+    let mark = habits.sure_mark().unwrap_or(b'.');
+    let grouping = habits.grouping(evidence.kinds);
     let spec = |text: &Option<String>| text.as_deref().map_or(Ok(None), FormatSpec::parse);
     let informat = spec(&var.informat)?.map(|spec| Informat::new(&spec)).transpose()?;
     let implied = informat.as_ref().map(|informat| match informat.temporal() {
@@ -100,7 +167,7 @@ pub(crate) fn plan(
     let informat = informat.filter(|informat| !informat.is_text());
     let mut format = spec(&var.format)?;
     let (cas_type, reading) = match (var.r#type.or(implied), informat) {
-        (None, _) => guessed(evidence.kinds, text_type, mark),
+        (None, _) => guessed(evidence.kinds, habits, mark, grouping.is_some()),
         (Some(cas_type), None) => (cas_type, usual_reading(cas_type)),
         (Some(cas_type), Some(informat)) if Some(cas_type) == implied => {
             (cas_type, Reading::Informat(informat))
@@ -133,13 +200,19 @@ pub(crate) fn plan(
         format.map_or((String::new(), 0, 0), |f| (f.name, f.width, f.decimals));
     let width =
         var.nfl.or((width > 0).then_some(width)).or(var.formatted_length.filter(|_| !format_name.is_empty()));
-    let field = Field::new(name, data_type(cas_type, length, evidence.most_decimals), true)
+    let data_type = match reading {
+        Reading::Boolean => DataType::Boolean,
+        _ => cas_type.data_type(length, evidence.most_decimals),
+    };
+    let field = Field::new(name, data_type, true)
         .with_char_width((cas_type == CasType::Char).then_some(length))
         .with_label(var.label.as_deref().unwrap_or_default())
         .with_format(FormatSpec::new(&format_name, width.unwrap_or(0), var.nfd.unwrap_or(decimals)).as_ref());
     let is_guessed = var.r#type.or(implied).is_none();
-    let note = is_guessed.then(|| note(name, &reading, evidence)).flatten();
-    Ok(CsvPlan { position, field, reading, is_guessed, is_left_out: false, note })
+    let is_expected = habits.prefers_integers && matches!(reading, Reading::Integer);
+    let note = (is_guessed && !is_expected).then(|| note(name, &reading, evidence)).flatten();
+    let (mark, is_grouped) = (grouping.unwrap_or(mark), grouping.is_some());
+    Ok(Plan { position, field, reading, mark, is_grouped, is_guessed, is_left_out: false, note })
 }
 
 fn temporal_type(temporal: Temporal) -> CasType {
@@ -147,22 +220,6 @@ fn temporal_type(temporal: Temporal) -> CasType {
         Temporal::Date => CasType::Date,
         Temporal::Time => CasType::Time,
         Temporal::Datetime => CasType::Datetime,
-    }
-}
-
-fn data_type(cas_type: CasType, length: usize, decimals: usize) -> DataType {
-    match cas_type {
-        CasType::Double => DataType::Float64,
-        CasType::Int32 => DataType::Int32,
-        CasType::Int64 => DataType::Int64,
-        CasType::Char | CasType::Varchar => DataType::Utf8,
-        CasType::Binary => DataType::FixedSizeBinary(length as i32),
-        CasType::Varbinary => DataType::Binary,
-        CasType::Date => DataType::Date32,
-        CasType::Time => DataType::Time64(TimeUnit::Microsecond),
-        CasType::Datetime => DataType::Timestamp(TimeUnit::Microsecond, None),
-        CasType::Decquad => DataType::Decimal128(38, decimals.min(38) as i8),
-        CasType::Decsext => DataType::Decimal256(76, decimals.min(76) as i8),
     }
 }
 
@@ -179,18 +236,22 @@ fn usual_reading(cas_type: CasType) -> Reading {
 }
 
 /// The first kind, in order of preference, that holds all the values.
-fn guessed(kinds: Kinds, text_type: CasType, mark: u8) -> (CasType, Reading) {
-    let has = |kind: &Kinds| kinds & kind == *kind;
+fn guessed(kinds: Kinds, habits: &Habits, mark: u8, is_grouped: bool) -> (CasType, Reading) {
+    let (has, text_type) = (|kind: &Kinds| kinds & kind == *kind, habits.text_type);
     let either_way = [
         guess::dates(Spelling::DayFirstDate) | guess::dates(Spelling::MonthFirstDate),
         guess::dates(Spelling::DayFirstDatetime) | guess::dates(Spelling::MonthFirstDatetime),
     ];
     if let Some(kind) = [EMPTY, WORDS].into_iter().find(has) {
         (text_type, Reading::Text(kind))
-    } else if has(&guess::doubles(mark)) {
-        (CasType::Double, Reading::Double)
-    } else if has(&INT64) {
+    } else if has(&INT64) && (habits.prefers_integers || !has(&guess::doubles(mark))) {
         (CasType::Int64, Reading::Integer)
+    } else if has(&guess::doubles(mark)) || is_grouped {
+        (CasType::Double, Reading::Double)
+    } else if has(&BOOLEAN) {
+        (CasType::Int32, Reading::Boolean)
+    } else if !habits.reads_dates {
+        (text_type, Reading::Text(0))
     } else if let Some(kind) = either_way.into_iter().find(has) {
         (text_type, Reading::Text(kind))
     } else if let Some(spelling) = Spelling::ALL.into_iter().find(|&spelling| has(&guess::dates(spelling))) {

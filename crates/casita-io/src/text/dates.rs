@@ -2,7 +2,8 @@
 
 use casita_core::process::Lazy;
 use casita_core::table::FormatSpec;
-use casita_format::{Informat, Temporal};
+use casita_format::{Informat, Temporal, calendar};
+use chrono::{NaiveDate, NaiveTime, Timelike};
 use regex::Regex;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,8 +41,30 @@ impl Spelling {
     pub(crate) fn read(self, text: &str) -> Option<f64> {
         static READERS: Lazy<[Option<(Regex, Informat)>; 7]> =
             Lazy::new(|| Spelling::ALL.map(Spelling::reader));
+        if let Some(number) = self.iso(text.as_bytes()) {
+            return Some(number);
+        }
         let (shape, informat) = READERS[self as usize].as_ref()?;
         informat.read_number(text).filter(|_| shape.is_match(text))
+    }
+
+    /// A short cut for `2024-01-31` and `2024-01-31T12:00:00`. `None` says only that the informat must decide.
+    fn iso(self, text: &[u8]) -> Option<f64> {
+        let digit = |sum: u32, byte: &u8| byte.is_ascii_digit().then(|| 10 * sum + u32::from(byte - b'0'));
+        let part = |start: usize, length: usize| text[start..][..length].iter().try_fold(0, digit);
+        let seconds = match (self, text) {
+            (Self::Date | Self::Datetime, [_, _, _, _, b'-', _, _, b'-', _, _]) => 0,
+            (
+                Self::Datetime,
+                [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _],
+            ) => {
+                NaiveTime::from_hms_opt(part(11, 2)?, part(14, 2)?, part(17, 2)?)?.num_seconds_from_midnight()
+            }
+            _ => return None,
+        };
+        let year = part(0, 4).filter(|year| (1600..4000).contains(year))?;
+        let days = calendar::days_of(NaiveDate::from_ymd_opt(year as i32, part(5, 2)?, part(8, 2)?)?);
+        Some(if self == Self::Date { days } else { days * calendar::SECONDS_A_DAY + f64::from(seconds) })
     }
 
     fn reader(self) -> Option<(Regex, Informat)> {

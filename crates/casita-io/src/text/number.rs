@@ -41,6 +41,23 @@ impl Number {
         Some(if is_whole || is_padded { Self::Code(value) } else { Self::Real(value) })
     }
 
+    /// A number with marks between its thousands, such as `1,250.50`.
+    pub(crate) fn grouped(text: &[u8], mark: u8) -> Option<Self> {
+        let (text, separator) = (text.trim_ascii(), if mark == b'.' { b',' } else { b'.' });
+        let unsigned = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
+        let (whole, fraction) = unsigned.split_at(memchr::memchr(mark, unsigned).unwrap_or(unsigned.len()));
+        let groups: Vec<&[u8]> = whole.split(|&byte| byte == separator).collect();
+        let is_address = separator == b'.'
+            && groups.len() == 4
+            && fraction.is_empty()
+            && groups[1..].iter().all(|&group| group <= &b"255"[..]);
+        let is_grouped = matches!(groups[0], [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _])
+            && groups[1..].iter().all(|group| group.len() == 3)
+            && groups.iter().copied().flatten().chain(fraction.iter().skip(1)).all(u8::is_ascii_digit);
+        let bare: Vec<u8> = text.iter().copied().filter(|&byte| byte != separator).collect();
+        Self::parse(&bare, mark).filter(|_| is_grouped && !is_address)
+    }
+
     /// As a double, if that loses nothing.
     pub(crate) fn exact(self) -> Option<f64> {
         match self {
@@ -65,6 +82,21 @@ impl Number {
 
 pub(crate) fn whole(text: &[u8]) -> Option<i64> {
     str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// A short cut for an integer as programs write it. `None` says only that [`Number::parse`] must decide.
+#[inline]
+pub(crate) fn short_whole(text: &[u8]) -> Option<i64> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0'));
+    let is_plain = matches!(digits, [_] | [b'1'..=b'9', ..]) && digits.len() <= 18;
+    let size = if is_plain { digits.iter().try_fold(0, add)? } else { None? };
+    Some(if digits.len() < text.len() { -size } else { size })
+}
+
+pub(crate) fn truth(text: &[u8]) -> Option<bool> {
+    let is = |word: &[u8]| text.trim_ascii().eq_ignore_ascii_case(word);
+    (is(b"true") || is(b"false")).then(|| is(b"true"))
 }
 
 /// `None` too for a number that is too large or too small for a double.

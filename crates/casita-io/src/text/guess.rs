@@ -3,10 +3,14 @@
 
 use std::ops::RangeInclusive;
 
+use casita_core::table::missing;
+use serde::{Deserialize, Serialize};
+
 use super::dates::Spelling;
-use super::number::Number;
-use super::rows::{Cells, Sink};
-use super::{Outcome, doubles, excerpt};
+use super::number::{self, Number};
+use super::records::{Cells, Sink, Span, Window};
+use super::{Flavour, Outcome, doubles, excerpt};
+use crate::ImportOptions;
 
 /// A set of kinds, as bits. Text holds anything, so it needs no bit.
 pub(crate) type Kinds = u16;
@@ -16,71 +20,117 @@ pub(crate) const WORDS: Kinds = 1 << 1;
 pub(crate) const INT64: Kinds = 1 << 2;
 const POINT: Kinds = 1 << 3;
 const COMMA: Kinds = 1 << 4;
-const NUMBERS: Kinds = INT64 | POINT | COMMA;
+pub(crate) const NUMBERS: Kinds = INT64 | POINT | COMMA;
+pub(crate) const BOOLEAN: Kinds = 1 << 12;
 
 /// Doubles written with this decimal mark.
 pub(crate) fn doubles(mark: u8) -> Kinds {
     if mark == b',' { COMMA } else { POINT }
 }
 
+/// Doubles that may have marks between their thousands too.
+pub(crate) fn grouped(mark: u8) -> Kinds {
+    doubles(mark) << 10
+}
+
 pub(crate) fn dates(spelling: Spelling) -> Kinds {
     1 << (5 + spelling as u16)
 }
 
-/// What the user has said about values.
+/// What the user, and the kind of file, say about values.
 #[derive(Debug, Clone)]
 pub(crate) struct Rules {
-    pub missing_values: Vec<String>,
-    pub guesses_dates: bool,
+    missing_values: Vec<String>,
+    /// Whether any of those is a number, such as `-999`.
+    pub misses_numbers: bool,
+    guesses_dates: bool,
+    guesses_types: bool,
+    pub prefers_integers: bool,
+    /// Whether quotes tell text from other values.
+    pub marks_text: bool,
     /// Whether text must fit its CHAR column as read, rather than being widened or cut later.
     pub checks_widths: bool,
 }
 
 impl Rules {
+    pub(crate) fn new(flavour: Flavour, options: &ImportOptions, prefers_integers: bool) -> Self {
+        let usual = ["n/a", "N/A", "#N/A", "null", "NULL"].iter().filter(|_| options.guess_types);
+        Self {
+            missing_values: options
+                .missing_values
+                .iter()
+                .cloned()
+                .chain(usual.map(|&it| it.to_owned()))
+                .collect(),
+            misses_numbers: options.missing_values.iter().any(|it| it.contains(|c: char| c.is_ascii_digit())),
+            guesses_dates: options.guess_dates || options.guess_types || options.target.is_some(),
+            guesses_types: options.guess_types,
+            prefers_integers,
+            marks_text: matches!(flavour, Flavour::Json | Flavour::Sheet),
+            checks_widths: options.nchar_multiplier.is_none() && !options.allow_truncation,
+        }
+    }
+
+    pub(crate) fn has_missing_values(&self) -> bool {
+        !self.missing_values.is_empty()
+    }
+
     pub(crate) fn is_missing(&self, value: &[u8]) -> bool {
         self.missing_values.iter().any(|missing| missing.as_bytes() == value.trim_ascii())
     }
 
-    /// Those of the kinds `among` that hold `value`.
-    pub(crate) fn kinds(&self, value: &[u8], among: Kinds) -> Kinds {
-        let value = value.trim_ascii();
+    pub(crate) fn is_text(&self, window: &Window, span: Span) -> bool {
+        self.marks_text && window.is_quoted(span)
+    }
+
+    fn takes_numbers_as_written(&self, window: &Window, span: Span) -> bool {
+        !self.misses_numbers && !self.guesses_types && !self.is_text(window, span)
+    }
+
+    /// Those of the kinds `among` that hold a value.
+    pub(crate) fn kinds(&self, window: &Window, span: Span, among: Kinds) -> Kinds {
+        let (value, is_text) = (window.value(span).trim_ascii(), self.is_text(window, span));
         if value.is_empty() || self.is_missing(value) {
             return among;
         }
         let mark = if value.contains(&b',') { b',' } else { b'.' };
-        among
-            & match Number::parse(value, mark) {
-                Some(Number::Missing) => !(EMPTY | WORDS),
-                Some(Number::Word(word)) if word.is_nan() => !EMPTY,
-                Some(Number::Word(_)) => WORDS | POINT | COMMA,
-                Some(whole @ Number::Whole(_)) => {
-                    if whole.exact().is_some() {
-                        NUMBERS
-                    } else {
-                        INT64
-                    }
-                }
-                Some(Number::Real(_)) => {
-                    if value.contains(&mark) {
-                        doubles(mark)
-                    } else {
-                        POINT | COMMA
-                    }
-                }
-                Some(Number::Code(_)) => 0,
-                None if self.guesses_dates => {
-                    let text = String::from_utf8_lossy(value);
-                    let fits =
-                        |&spelling: &Spelling| among & dates(spelling) != 0 && spelling.read(&text).is_some();
-                    Spelling::ALL.into_iter().filter(fits).map(dates).sum()
-                }
-                None => 0,
+        let is_typed = self.marks_text && !is_text;
+        let kinds = match Number::parse(value, mark) {
+            Some(Number::Word(word)) if self.prefers_integers && missing::code(word).is_some() => {
+                !(EMPTY | INT64)
             }
+            Some(Number::Word(word)) if word.is_nan() => !EMPTY,
+            Some(_) if is_text => 0,
+            Some(Number::Missing) => !(EMPTY | WORDS),
+            Some(Number::Word(_)) if is_typed => POINT | COMMA,
+            Some(Number::Word(_)) => WORDS | POINT | COMMA,
+            Some(whole @ Number::Whole(_)) if whole.exact().is_some() => NUMBERS,
+            Some(Number::Whole(_)) => INT64,
+            Some(Number::Real(_)) if value.contains(&mark) => doubles(mark),
+            Some(Number::Real(_)) => POINT | COMMA,
+            Some(Number::Code(_)) => 0,
+            None if (is_typed || self.guesses_types && !is_text) && number::truth(value).is_some() => BOOLEAN,
+            None if is_typed || self.guesses_dates => {
+                let text = String::from_utf8_lossy(value);
+                let fits =
+                    |&spelling: &Spelling| among & dates(spelling) != 0 && spelling.read(&text).is_some();
+                Spelling::ALL.into_iter().filter(fits).map(dates).sum()
+            }
+            None => 0,
+        };
+        let may_group = |&mark: &u8| {
+            self.guesses_types
+                && !self.marks_text
+                && among & grouped(mark) != 0
+                && (kinds & doubles(mark) != 0
+                    || Number::grouped(value, mark).and_then(Number::exact).is_some())
+        };
+        among & [b'.', b','].into_iter().filter(may_group).map(grouped).fold(kinds, |all, kind| all | kind)
     }
 }
 
 /// What some rows show of a column.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     pub kinds: Kinds,
     /// Whether some value's mark cannot be one between thousands, as that of `1,234` can.
@@ -88,7 +138,8 @@ pub(crate) struct Evidence {
     /// The decimal mark of the first value such as `3.480,50` or `12,50 €`, which is text without an informat.
     pub mark_of_amounts: Option<u8>,
     pub longest: usize,
-    pub total_bytes: usize,
+    total_bytes: usize,
+    rows: u64,
     pub most_decimals: usize,
     /// Counts of the values that are numbers by themselves, and of those that are not.
     pub numbers: u64,
@@ -106,6 +157,7 @@ impl Default for Evidence {
             mark_of_amounts: None,
             longest: 0,
             total_bytes: 0,
+            rows: 0,
             most_decimals: 0,
             numbers: 0,
             others: 0,
@@ -119,6 +171,7 @@ impl Evidence {
     fn add(&mut self, cells: Cells, rules: &Rules) {
         let mut plain = Vec::new();
         doubles::append(cells, b'.', &mut plain);
+        self.rows += plain.len() as u64;
         for (span, plain) in cells.spans().zip(plain) {
             let value = cells.window.value(span);
             self.longest = self.longest.max(value.len());
@@ -128,7 +181,8 @@ impl Evidence {
                 continue;
             }
             let mark = value.iter().position(|byte| matches!(byte, b'.' | b','));
-            let kinds = match !plain.is_nan() && rules.missing_values.is_empty() {
+            let is_plain = !plain.is_nan() && rules.takes_numbers_as_written(cells.window, span);
+            let kinds = match is_plain {
                 true => {
                     if mark.is_some() {
                         POINT
@@ -136,7 +190,7 @@ impl Evidence {
                         NUMBERS
                     }
                 }
-                false => rules.kinds(value, self.kinds | NUMBERS),
+                false => rules.kinds(cells.window, span, self.kinds | NUMBERS),
             };
             self.kinds &= kinds;
             *(if kinds & NUMBERS == 0 { &mut self.others } else { &mut self.numbers }) += 1;
@@ -149,12 +203,16 @@ impl Evidence {
                 if kinds & NUMBERS == 0 && self.mark_of_amounts.is_none() {
                     self.mark_of_amounts = mark_of_amount(value);
                 }
-                if kinds == POINT || kinds == COMMA {
+                if matches!(kinds & !(grouped(b'.') | grouped(b',')), POINT | COMMA) {
                     self.has_sure_mark = self.has_sure_mark || !may_be_thousands(value.trim_ascii());
                     self.first_fraction.get_or_insert_with(|| excerpt(value));
                 }
             }
         }
+    }
+
+    pub(crate) fn mean_bytes(&self) -> f64 {
+        self.total_bytes as f64 / self.rows.max(1) as f64
     }
 
     /// Adds what later rows show.
@@ -165,6 +223,7 @@ impl Evidence {
         self.longest = self.longest.max(later.longest);
         self.most_decimals = self.most_decimals.max(later.most_decimals);
         self.total_bytes += later.total_bytes;
+        self.rows += later.rows;
         self.numbers += later.numbers;
         self.others += later.others;
         self.first_text = self.first_text.take().or(later.first_text);
@@ -201,9 +260,12 @@ fn mark_of_amount(value: &[u8]) -> Option<u8> {
 }
 
 /// The decimal mark that most columns show beyond doubt; `preferred` wins a tie.
-pub(crate) fn decimal_mark(columns: &[Evidence], preferred: u8) -> Option<u8> {
+pub(crate) fn decimal_mark<'a>(
+    columns: impl Iterator<Item = &'a Evidence> + Clone,
+    preferred: u8,
+) -> Option<u8> {
     let votes = |mark| {
-        columns.iter().filter(|column| column.has_sure_mark && column.kinds & doubles(mark) != 0).count()
+        columns.clone().filter(|column| column.has_sure_mark && column.kinds & doubles(mark) != 0).count()
     };
     [b'.', b',']
         .into_iter()
@@ -213,24 +275,23 @@ pub(crate) fn decimal_mark(columns: &[Evidence], preferred: u8) -> Option<u8> {
 
 /// Gathers the evidence of a range.
 pub(crate) struct Survey<'a> {
-    pub rules: &'a Rules,
+    rules: &'a Rules,
     pub columns: Vec<Evidence>,
     pub rows: u64,
 }
 
-impl Sink for Survey<'_> {
-    type Output = (Vec<Evidence>, u64);
-
-    fn add<'a>(&mut self, rows: usize, column: impl Fn(usize) -> Cells<'a>) -> Outcome<()> {
-        self.rows += rows as u64;
-        self.columns
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, evidence)| evidence.add(column(index), self.rules));
-        Ok(())
+impl<'a> Survey<'a> {
+    pub(crate) fn new(rules: &'a Rules, width: usize) -> Self {
+        Self { rules, columns: vec![Evidence::default(); width], rows: 0 }
     }
+}
 
-    fn finish(self) -> Outcome<Self::Output> {
-        Ok((self.columns, self.rows))
+impl Sink for Survey<'_> {
+    fn add(&mut self, window: &Window, width: usize) -> Outcome<()> {
+        self.rows += window.records.len() as u64;
+        for (column, evidence) in self.columns.iter_mut().enumerate() {
+            evidence.add(Cells { window, column, width }, self.rules);
+        }
+        Ok(())
     }
 }

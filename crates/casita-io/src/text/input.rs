@@ -1,4 +1,4 @@
-//! A CSV file as UTF-8 that threads read by offset. A plain file is read in place. One that is compressed
+//! A file as UTF-8 that threads read by offset. A plain file is read in place. One that is compressed
 //! or in another encoding is decoded in order, and only the part being parsed is kept.
 
 use std::io;
@@ -7,26 +7,35 @@ use std::sync::OnceLock;
 
 use casita_core::error::{Error, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::footer::{Footer, TAIL_BYTES};
+use super::lines::Lines;
+use super::records::Flaw;
 use crate::file::{SharedFile, fill};
+use crate::packing::Packing;
 use crate::sas_rows::codepage::encoding_named;
 
 const STEP_BYTES: usize = 256 << 10;
+/// A footer is looked for in this much of the text's end.
+const TAIL_BYTES: usize = 256 << 10;
+
+/// Where the footer starts in the end of a text. `None` if it takes more than there is.
+type FindFooter = Box<dyn Fn(&[u8]) -> Option<usize> + Send + Sync>;
 
 pub(crate) struct Input {
     file: SharedFile,
-    gzip: bool,
+    packing: Packing,
     encoding: &'static Encoding,
     /// The length of the byte order mark. Offsets count from its end.
     mark_bytes: usize,
     decoded: Option<Mutex<Decoded>>,
     /// With the offset of the first row.
-    footer: OnceLock<(Footer, u64)>,
+    footer: OnceLock<(FindFooter, u64)>,
     /// Where the footer starts, and its text. It is known once reading has come near it.
     end: OnceLock<(u64, Vec<u8>)>,
+    lines: Mutex<Option<Lines>>,
+    /// For a sheet, whose rows count as its lines: the number of the first, and where each starts.
+    rows: Option<(u64, Vec<u64>)>,
 }
 
 struct Decoded {
@@ -38,32 +47,43 @@ struct Decoded {
 
 impl Input {
     /// A byte order mark overrules `encoding`.
-    pub(crate) fn open(file: SharedFile, gzip: bool, encoding: Option<&str>) -> Result<Self> {
+    pub(crate) fn open(file: SharedFile, encoding: Option<&str>) -> Result<Self> {
         let given = encoding.map_or(Ok(UTF_8), encoding_of)?;
         let mut input = Self {
+            packing: Packing::of_content(&file.head(4)?),
             file,
-            gzip,
             encoding: UTF_8,
             mark_bytes: 0,
             decoded: None,
             footer: OnceLock::new(),
             end: OnceLock::new(),
+            lines: Mutex::new(None),
+            rows: None,
         };
         let mut head = [0; 3];
-        let length = fill(input.reader()?, &mut head).map_err(|error| input.failure(error))?;
+        let length = fill(input.reader()?, &mut head)?;
         (input.encoding, input.mark_bytes) = Encoding::for_bom(&head[..length]).unwrap_or((given, 0));
-        if gzip || input.encoding != UTF_8 {
+        if input.packing != Packing::Plain || input.encoding != UTF_8 {
             input.decoded = Some(Mutex::new(input.decode_from_start()?));
         }
         Ok(input)
+    }
+
+    pub(crate) fn of_sheet(text: SharedFile, first_row: u64, row_starts: Vec<u64>) -> Result<Self> {
+        Ok(Self { rows: Some((first_row, row_starts)), ..Self::open(text, None)? })
     }
 
     pub(crate) fn name(&self) -> &str {
         self.file.name()
     }
 
-    pub(crate) fn encoding(&self) -> &'static str {
-        self.encoding.name()
+    pub(crate) fn invalid_at(&self, offset: u64) -> Flaw {
+        Flaw {
+            offset,
+            cause: format!("the bytes are not valid {}", self.encoding.name()),
+            remedy: "Give the file's encoding, as in importOptions={\"encoding\": \"windows-1252\"}."
+                .to_owned(),
+        }
     }
 
     /// The length of the text, if that is known without decoding it.
@@ -73,7 +93,7 @@ impl Input {
     }
 
     /// From now on the text ends before its footer.
-    pub(super) fn leave_out(&self, footer: Footer, first_row: u64) -> Result<()> {
+    pub(crate) fn leave_out(&self, footer: FindFooter, first_row: u64) -> Result<()> {
         self.footer.get_or_init(|| (footer, first_row));
         let Some(size) = self.size() else { return self.read_at(first_row, &mut []).map(drop) };
         let start = size.saturating_sub(TAIL_BYTES as u64);
@@ -82,12 +102,12 @@ impl Input {
 
     /// `text` runs from `offset` to the end.
     fn find_end(&self, offset: u64, text: &[u8]) -> Result<()> {
-        let Some(&(footer, first_row)) = self.footer.get().filter(|_| self.end.get().is_none()) else {
+        let Some(&(ref footer, first_row)) = self.footer.get().filter(|_| self.end.get().is_none()) else {
             return Ok(());
         };
         let skipped = text.len().saturating_sub(TAIL_BYTES).max(first_row.saturating_sub(offset) as usize);
         let tail = text.get(skipped..).unwrap_or_default();
-        let start = footer.start(tail).ok_or_else(|| {
+        let start = footer(tail).ok_or_else(|| {
             Error::parameter(format!("importOptions.skipFooter asks for more lines than '{}' has below its header, or in its last {} KiB.", self.name(), TAIL_BYTES >> 10))
         })?;
         self.end.get_or_init(|| (offset + (skipped + start) as u64, tail[start..].to_vec()));
@@ -95,13 +115,12 @@ impl Input {
     }
 
     /// Where the rows end, so far as that is known.
-    pub(super) fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.end.get().map_or(u64::MAX, |end| end.0)
     }
 
-    pub(super) fn footnotes(&self) -> Option<&[u8]> {
-        let is_guessed = matches!(self.footer.get()?.0, Footer::Notes(..));
-        Some(self.end.get()?.1.trim_ascii()).filter(|text| is_guessed && !text.is_empty())
+    pub(crate) fn footer(&self) -> Option<&[u8]> {
+        Some(self.end.get()?.1.trim_ascii()).filter(|text| !text.is_empty())
     }
 
     fn before_end<'b>(&self, offset: u64, buffer: &'b mut [u8]) -> &'b mut [u8] {
@@ -129,7 +148,7 @@ impl Input {
         let mut decoded = decoded.lock();
         let start = (offset - decoded.offset) as usize;
         while !decoded.ended && decoded.text.len() < start + buffer.len() + TAIL_BYTES {
-            decoded.advance().map_err(|error| self.failure(error))?;
+            decoded.advance()?;
             // Threads that wait for earlier text can have it now.
             MutexGuard::bump(&mut decoded);
         }
@@ -151,40 +170,43 @@ impl Input {
             if decoded.offset == offset || decoded.ended {
                 return Ok(());
             }
-            decoded.advance().map_err(|error| self.failure(error))?;
+            decoded.advance()?;
         }
     }
 
-    /// The number of the line that holds `offset`, from 1.
+    /// The number of the line that holds `offset`, from 1. Offsets in ascending order take one pass in all.
     pub(crate) fn line_at(&self, offset: u64) -> Result<u64> {
-        Ok(1 + self.pass_lines(offset, u64::MAX)?.0)
+        if let Some((first, starts)) = &self.rows {
+            return Ok(first + starts.partition_point(|&start| start <= offset).saturating_sub(1) as u64);
+        }
+        let mut lines = self.lines.lock();
+        let reusable = lines.take().filter(|lines| lines.offset() <= offset);
+        let counter = reusable.map_or_else(|| self.reader().map(Lines::new), Ok)?;
+        Ok(1 + lines.insert(counter).pass(offset, u64::MAX)?.0)
     }
 
     /// The offset that follows the first `lines` lines.
     pub(crate) fn after_lines(&self, lines: u64) -> Result<u64> {
-        Ok(self.pass_lines(u64::MAX, lines)?.1)
+        match &self.rows {
+            Some((_, starts)) => Ok(starts.get(lines as usize).copied().unwrap_or(self.file.size())),
+            None => Ok(Lines::new(self.reader()?).pass(u64::MAX, lines)?.1),
+        }
     }
 
-    /// Reads from the start up to whichever limit comes first, and returns the lines and bytes passed.
-    fn pass_lines(&self, most_bytes: u64, most_lines: u64) -> Result<(u64, u64)> {
-        let mut reader = BufReader::with_capacity(STEP_BYTES, self.reader()?.take(most_bytes));
-        let (mut lines, mut offset, mut line_start, mut after_return) = (0, 0, 0, false);
+    /// The start of the line after the one that holds `offset`, or else the end.
+    pub(crate) fn next_line(&self, mut offset: u64) -> Result<u64> {
+        let mut text = [0; 1024];
         loop {
-            let text = reader.fill_buf().map_err(|error| self.failure(error))?;
-            for at in memchr::memchr2_iter(b'\n', b'\r', text) {
-                let ends_pair = after_return && text[at] == b'\n' && line_start == offset + at as u64;
-                if !ends_pair && lines == most_lines {
-                    return Ok((lines, line_start));
+            let length = self.read_at(offset, &mut text)?;
+            // The last byte is left for the next step, unless the text ends there: it may be half of a CRLF.
+            let searched = length.min(text.len() - 1);
+            match memchr::memchr2(b'\n', b'\r', &text[..searched]) {
+                Some(at) => {
+                    return Ok(offset + at as u64 + 1 + u64::from(text[at..length].starts_with(b"\r\n")));
                 }
-                lines += u64::from(!ends_pair);
-                (line_start, after_return) = (offset + at as u64 + 1, text[at] == b'\r');
+                None if length < text.len() => return Ok(offset + length as u64),
+                None => offset += searched as u64,
             }
-            let length = text.len();
-            if length == 0 {
-                return Ok((lines, if lines == most_lines { line_start } else { offset }));
-            }
-            reader.consume(length);
-            offset += length as u64;
         }
     }
 
@@ -193,25 +215,13 @@ impl Input {
     }
 
     fn reader(&self) -> Result<Box<dyn Read + Send>> {
-        let file = self.file.reader(0);
-        let mut bytes: Box<dyn Read + Send> =
-            if self.gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        fill(&mut bytes, &mut [0; 3][..self.mark_bytes]).map_err(|error| self.failure(error))?;
+        let mut bytes = self.packing.reader(&self.file)?;
+        fill(&mut bytes, &mut [0; 3][..self.mark_bytes])?;
         if self.encoding == UTF_8 {
             return Ok(bytes);
         }
         let decoder = Some(self.encoding.new_decoder_without_bom_handling());
         Ok(Box::new(Transcoder { bytes: BufReader::new(bytes), decoder, text: io::Cursor::default() }))
-    }
-
-    fn failure(&self, error: io::Error) -> Error {
-        if error.raw_os_error().is_some() {
-            return error.into();
-        }
-        Error::data(format!(
-            "The gzip file '{}' is damaged or cut short ({error}). Copy it again.",
-            self.name()
-        ))
     }
 }
 
@@ -230,7 +240,7 @@ fn encoding_of(name: &str) -> Result<&'static Encoding> {
     })
 }
 
-/// Ends the text at the first invalid bytes with one that UTF-8 never has, so that the parser reports its line.
+/// Turns invalid bytes into one that UTF-8 never has, so that the parser reports its line.
 struct Transcoder {
     bytes: BufReader<Box<dyn Read + Send>>,
     /// `None` at the end.
@@ -252,7 +262,7 @@ impl Read for Transcoder {
             text.truncate(written);
             let is_invalid = matches!(outcome, DecoderResult::Malformed(..));
             text.extend(is_invalid.then_some(0xFF));
-            if is_last || is_invalid {
+            if is_last {
                 self.decoder = None;
             }
             self.text = io::Cursor::new(text);

@@ -3,7 +3,7 @@
 
 use multiversion::multiversion;
 
-use super::rows::Cells;
+use super::records::Cells;
 
 /// A 1 in each byte.
 const EACH: u64 = 0x0101_0101_0101_0101;

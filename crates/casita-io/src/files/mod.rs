@@ -1,0 +1,50 @@
+//! Many files as one table: a folder, a pattern, a list, or the members of a zip archive.
+//!
+//! As within one text file, loading starts on a guess: the columns of the first file and the last. Should another
+//! differ, every file is surveyed, and the load starts again.
+
+pub(crate) mod archive;
+mod disk;
+pub mod hive;
+mod listing;
+mod member;
+mod shape;
+mod source;
+
+use casita_core::error::Result;
+pub use disk::Disk;
+pub use listing::{Listing, WILDCARDS};
+use serde::{Deserialize, Serialize};
+pub use shape::Shape;
+pub use source::{Files, survey};
+
+use crate::SharedFile;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+    pub size: u64,
+    /// In seconds since 1970.
+    pub modified: Option<f64>,
+}
+
+/// Where files lie. It is called on the thread that loads them.
+pub trait Place: Send {
+    /// On this machine, as copies if need be.
+    fn fetch(&self, paths: &[&str]) -> Result<Vec<SharedFile>>;
+
+    /// Its error stops a long search or survey.
+    fn tick(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A place that has folders.
+pub trait Tree: Place {
+    /// `None` if it is no file.
+    fn file(&self, path: &str) -> Result<Option<Entry>>;
+
+    /// `None` if it is no folder. The entries have their own names alone.
+    fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
+}

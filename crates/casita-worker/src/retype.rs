@@ -1,0 +1,93 @@
+//! Gives a column another type, if every value can be had back from it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
+use arrow::util::display::array_value_to_string;
+use casita_core::error::{Error, Result};
+use casita_core::table::{CasType, Column, values};
+use casita_format::{Temporal, numbers_to_temporal, temporal, to_sas_numbers};
+
+pub(crate) fn retyped(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let column = |((from, column), to): ((&FieldRef, &ArrayRef), &FieldRef)| {
+        recast(from, column, to).ok_or_else(|| {
+            // Halving finds the first value that fails.
+            let rows: Vec<usize> = (1..=column.len()).collect();
+            let row = rows.partition_point(|&rows| recast(from, &column.slice(0, rows), to).is_some());
+            let value: String = array_value_to_string(column, row).unwrap_or_default().chars().take(40).collect();
+            Error::data(format!(
+                "The column '{}' has the value '{value}', which would change as {}. Convert it with a DATA step or SQL.",
+                to.name(),
+                to.cas_type().name()
+            ))
+        })
+    };
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns()).zip(schema.fields()).map(column);
+    values::batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+fn calendar_kind(field: &Field) -> Option<Temporal> {
+    match field.cas_type() {
+        CasType::Date => Some(Temporal::Date),
+        CasType::Time => Some(Temporal::Time),
+        CasType::Datetime => Some(Temporal::Datetime),
+        _ => None,
+    }
+}
+
+fn recast(from: &Field, column: &ArrayRef, to: &Field) -> Option<ArrayRef> {
+    let wanted = to.data_type();
+    if from.data_type() == wanted || column.logical_null_count() == column.len() {
+        return values::converted(column, wanted);
+    }
+    match (calendar_kind(from), calendar_kind(to)) {
+        _ if from.is_text() && to.is_number() => {
+            let filled: StringArray = column
+                .as_string::<i32>()
+                .iter()
+                .map(|text| text.map(str::trim).filter(|it| !it.is_empty()))
+                .collect();
+            let read = cast(&filled, wanted).ok()?;
+            let written = cast(&read, &DataType::Utf8).ok()?;
+            written
+                .as_string::<i32>()
+                .iter()
+                .map(|text| text.map(plain))
+                .eq(filled.iter().map(|text| text.map(plain)))
+                .then_some(read)
+        }
+        _ if from.data_type().is_floating() && to.is_text() => {
+            let texts = cast(column, wanted).ok()?;
+            Some(Arc::new(
+                texts
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|text| text.map(|it| it.strip_suffix(".0").unwrap_or(it)))
+                    .collect::<StringArray>(),
+            ))
+        }
+        // Numbers count from 1960, as SAS's do.
+        (None, Some(kind)) if from.is_number() => {
+            let numbers = values::converted(column, &DataType::Float64)?;
+            let kind = from.format().as_ref().and_then(temporal).unwrap_or(kind);
+            let moments = numbers_to_temporal(numbers.as_primitive(), kind)?;
+            let back = to_sas_numbers(&Field::new("", moments.data_type().clone(), true), &moments).ok()?.1;
+            values::converted(&moments, wanted).filter(|_| back.to_data() == numbers.to_data())
+        }
+        (Some(kind), None) if to.is_number() => {
+            let numbers = to_sas_numbers(from, column).ok()?.1;
+            let back = cast(&numbers_to_temporal(&numbers, kind)?, from.data_type()).ok()?;
+            values::converted(&(Arc::new(numbers) as ArrayRef), wanted)
+                .filter(|_| back.to_data() == column.to_data())
+        }
+        _ => values::converted(column, wanted),
+    }
+}
+
+/// Without the zeros that end a fraction, and with a blank between a date and a time.
+fn plain(text: &str) -> String {
+    let has_fraction = text.contains('.') && !text.contains(['e', 'E']);
+    if has_fraction { text.trim_end_matches('0').trim_end_matches('.') } else { text }.replace('T', " ")
+}
