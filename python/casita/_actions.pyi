@@ -613,7 +613,7 @@ class TableActions:
     def append(
         self,
         *,
-        source: str | CASTable | Mapping[str, Any] = ...,
+        source: Any = ...,
         target: str | CASTable | Mapping[str, Any] = ...,
         schema: str = ...,
         importOptions: str | Mapping[str, Any] = ...,

@@ -205,8 +205,8 @@ class CAS(ActionSets):
     def upload(self, data: Any, **params: Any) -> CASResults:
         """Makes a table of files, a DataFrame, a dict of arrays, or any Arrow stream or dataset.
 
-        Files are a path, a folder, a pattern, a URL or a list of those. It takes `casOut`, `importOptions`, `where`,
-        `vars` and `badRows`.
+        Files are a path, a folder, a pattern, a URL or a list of those. It takes `casOut`, `importOptions`,
+        `where`, `vars` and `badRows`.
         """
         return self.retrieve("table.upload", data=data, **params)
 

@@ -40,7 +40,7 @@ def is_rows(source: Any) -> bool:
 @contextlib.contextmanager
 def opened(data: Any, scratch: Path) -> Iterator[Callable[[], object]]:
     """A function that gives the data from its start, each time that the action asks for it."""
-    places = str | os.PathLike | Location
+    places = (str, os.PathLike, Location)
     if isinstance(data, types.GeneratorType | map | filter) and not hasattr(data, "__arrow_c_stream__"):
         data = list(data)
     with contextlib.ExitStack() as downloads:
@@ -61,7 +61,7 @@ def _located(
     if isinstance(place, str) and place.lower().startswith(("http://", "https://", "file://")):
         return downloads.enter_context(_downloaded(place, scratch))
     path = Path(place).expanduser()
-    if not place or not path.exists() and not any(wildcard in str(path) for wildcard in "*?["):
+    if not place or not (path.exists() or any(wildcard in str(path) for wildcard in "*?[")):
         raise NotFoundError(f"The file '{path.absolute() if place else ''}' does not exist.")
     return path, name or path.name
 

@@ -29,7 +29,7 @@ READERS = {
     "t.xlsx": lambda path: pa.table(pd.read_excel(path)),
     "t.json": lambda path: pa.Table.from_pylist(json.loads(path.read_text())),
     "t.jsonl": lambda path: pa.table(duckdb.read_json(str(path), format="newline_delimited")),
-    "t.jsonl.gz": lambda path: pa.Table.from_pylist([json.loads(line) for line in gzip.open(path)]),
+    "t.jsonl.gz": lambda path: pa.table(pd.read_json(path, lines=True, precise_float=True)),
 }
 
 
@@ -90,7 +90,7 @@ def test_export_options(cas, src):
         table.save(name="z", caslib="src", exportOptions={"fileType": "csv", "compression": "gzip"}).name
         == "z.csv.gz"
     )
-    assert gzip.open(src / "z.csv.gz").readline() == b"x,day,n\n"
+    assert gzip.decompress((src / "z.csv.gz").read_bytes()).startswith(b"x,day,n\n")
     for codec in ("none", "snappy", "gzip", "zstd", "lz4", "brotli"):
         table.to_parquet(src / "t.parquet", compression=codec)
         stated = pq.read_metadata(src / "t.parquet").row_group(0).column(0).compression

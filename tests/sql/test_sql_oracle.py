@@ -2,7 +2,8 @@
 
 import datetime as dt
 import math
-from decimal import Decimal
+from decimal import Context, Decimal
+from itertools import chain
 from random import Random
 
 import duckdb
@@ -15,6 +16,7 @@ import edge_values
 from support import seeds
 
 QUERIES_A_SEED = 50
+ELEVEN = Context(prec=11)
 
 
 def plain(result):
@@ -39,6 +41,16 @@ def plain(result):
     )
 
 
+def are_close(found, expected):
+    """Two doubles that differ in their last bits may still round apart."""
+
+    def is_close(own, other):
+        are_rounded = all(isinstance(it, Decimal) and len(it.as_tuple().digits) == 11 for it in (own, other))
+        return own == other or (are_rounded and own in (other.next_plus(ELEVEN), other.next_minus(ELEVEN)))
+
+    return len(found) == len(expected) and all(map(is_close, chain(*found), chain(*expected)))
+
+
 def disagreement(sessions, duck, query):
     try:
         expected = plain(duck.sql(random_sql.dialect(query, 1)).to_arrow_table())
@@ -54,7 +66,7 @@ def disagreement(sessions, duck, query):
                 word in query for word in ("64", "i32", "u32", "d30", "tns")
             )
             return None if is_fair else str(error)
-        if found != expected:
+        if found != expected and not are_close(found, expected):
             extra = [row for row in found if row not in expected]
             return f"{extra[:3]} for {[row for row in expected if row not in found][:3]}"
     return None

@@ -192,3 +192,21 @@ def test_a_moving_frame_forgets_a_large_value(any_cas):
     frame = "over (order by id rows 1 preceding)"
     found = rows(any_cas, f"select sum(x) {frame}, var_pop(x) {frame} from t order by id")
     assert [found[2], *found[5:]] == [(3, 0.25), (8, 1), (14, 4)]
+
+
+def test_a_union_of_times_keeps_the_finer_unit(cas):
+    fine = dt.time(2, 0, 0, 500_000)
+    cas.upload({"coarse": pa.array([dt.time(1)], pa.time32("s")), "fine": [fine]}, casOut="t")
+    assert sorted(rows(cas, "select coarse from t union select fine from t")) == [(dt.time(1),), (fine,)]
+
+
+def test_calls_that_differ_only_by_a_cast_are_told_apart(any_cas):
+    any_cas.upload({"k": [1, 1], "x": [1.25, 1.125]}, casOut="t")
+    assert rows(any_cas, "select sum(x), sum(cast(x as int)) from t having max(x) > max(cast(x as int))") == [
+        (2.375, 2)
+    ]
+    ranks = "select rank() over (order by x) as a, rank() over (order by cast(x as int)) from t order by a"
+    assert rows(any_cas, ranks) == [(1, 1), (2, 1)]
+    assert rows(
+        any_cas, "select sum(cast(sum(x) as int)) over (partition by cast(k as int)) from t group by k"
+    ) == [(2,)]

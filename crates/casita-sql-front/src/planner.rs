@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, TableReference, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{FunctionRegistry, SessionStateDefaults, TaskContext};
 use datafusion::functions::core::expr_fn::get_field;
 use datafusion::logical_expr::planner::{
-    ContextProvider, ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, TypePlanner,
+    ContextProvider, ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawFieldAccessExpr,
+    RawWindowExpr, TypePlanner,
 };
 use datafusion::logical_expr::{
     AggregateUDF, Expr, ExprSchemable, GetFieldAccess, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource,
@@ -50,6 +52,18 @@ impl ExprPlanner for Additions {
         }
     }
 
+    fn plan_aggregate(&self, mut call: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
+        let order = call.order_by.iter_mut().map(|key| &mut key.expr);
+        show_casts(call.args.iter_mut().chain(call.filter.as_deref_mut()).chain(order))?;
+        Ok(PlannerResult::Original(call))
+    }
+
+    fn plan_window(&self, mut call: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
+        let keys = call.partition_by.iter_mut().chain(call.order_by.iter_mut().map(|key| &mut key.expr));
+        show_casts(call.args.iter_mut().chain(call.filter.as_deref_mut()).chain(keys))?;
+        Ok(PlannerResult::Original(call))
+    }
+
     fn plan_binary_op(
         &self,
         binary: RawBinaryExpr,
@@ -75,6 +89,17 @@ impl ExprPlanner for Additions {
         let double = |number| cast(number, DataType::Float64);
         Ok(PlannerResult::Planned(self.scale.call(vec![span, double(times), double(by)])))
     }
+}
+
+/// DataFusion tells calls apart by names that leave casts out, so `sum(x)` would clash with `sum(cast(x as int))`.
+/// `typing` takes these aliases off again.
+fn show_casts<'e>(parts: impl Iterator<Item = &'e mut Expr>) -> Result<()> {
+    for part in parts {
+        if part.exists(|inner| Ok(matches!(inner, Expr::Cast(_) | Expr::TryCast(_))))? {
+            *part = part.clone().alias(part.to_string());
+        }
+    }
+    Ok(())
 }
 
 /// DataFusion would leave the zone out.

@@ -1,6 +1,7 @@
 """Load files as a global table, or append them to one.
 
-It reads CSV, Parquet, Arrow, Excel, JSON, sas7bdat, SASHDAT and SAS transport files, and zip archives. Examples:
+It reads CSV, Parquet, Arrow, Excel, JSON, sas7bdat, SASHDAT and SAS transport files, and zip archives.
+Examples:
 
   casita load sales.csv --partition region --replace
   casita load exports/ --name sales --option showFile=true
@@ -92,7 +93,7 @@ def _load(session: CAS, data: object, reading: dict[str, Any], args: argparse.Na
 def _append(session: CAS, name: str, data: object, reading: dict[str, Any], args: argparse.Namespace) -> None:
     table = session.CASTable(name, args.caslib)
     appended = session.table.append(
-        source=data, target=table, schema="merge" if args.merge else None, **reading
+        source=data, target=table, schema="merge" if args.merge else "same", **reading
     )
     common.print_warnings(appended)
     added, rows = appended["rowsAppended"], len(table)

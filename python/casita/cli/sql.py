@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     statement = sys.stdin.read() if args.statement == "-" else args.statement
     with common.open_existing(args.root) as session, common.suggesting_replace():
-        results = session.fedSql.execDirect(query=statement, casOut={} if args.output else None)
+        results = session.retrieve("fedSql.execDirect", query=statement, casOut={} if args.output else None)
         common.print_warnings(results)
         if "Result Set" in results:
             common.print_table(results.raw["Result Set"].rows, args.json)

@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Files(Handle):
-    """The methods take any of `exportOptions`, such as `formatted`, and replace a file unless `replace=False`."""
+    """The methods take `exportOptions`, such as `formatted`, and replace a file unless `replace=False`."""
 
     def to_csv(self, path: PathLike, *, replace: bool = True, **options: Any) -> None:
         """Takes `delimiter` (or `sep`) and `putNames`. A name that ends in `.gz` or `.zst` is compressed."""
@@ -28,7 +28,7 @@ class Files(Handle):
         replace: bool | None = None,
         **options: Any,
     ) -> None:
-        """Takes `compression`. With `partition_by` it writes a Hive folder, which only `replace=True` replaces."""
+        """Takes `compression`. `partition_by` makes a Hive folder, which only `replace=True` replaces."""
         keys = listed(partition_by)
         self._export(
             path, "parquet", not keys if replace is None else replace, {"partitionBy": keys, **options}

@@ -99,8 +99,15 @@ pub fn stubs(registry: &Registry) -> String {
                 .parameters
                 .iter()
                 .filter(|parameter| !PYTHON_KEYWORDS.contains(&parameter.name.as_str()));
-            let named: String =
-                named.map(|p| format!("        {}: {} = ...,\n", p.name, annotation(&p.shape))).collect();
+            // From Python, what an action calls its data may be a frame or a path too.
+            let typed = |p: &Parameter| {
+                if p.aliases.iter().any(|alias| alias == "data") {
+                    "Any".into()
+                } else {
+                    annotation(&p.shape)
+                }
+            };
+            let named: String = named.map(|p| format!("        {}: {} = ...,\n", p.name, typed(p))).collect();
             let star = if named.is_empty() { "" } else { "        *,\n" };
             stubs += &format!(
                 "\n    def {}(\n        self,\n{star}{named}        **others: Any,\n    ) -> CASResults:\n",

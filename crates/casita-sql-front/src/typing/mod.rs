@@ -109,6 +109,9 @@ impl Typing<'_> {
 
     fn expression(self, mut expr: Expr, outer: &DFSchema) -> Result<Expr> {
         (self.poll)()?;
+        if matches!(expr, Expr::AggregateFunction(_) | Expr::WindowFunction(_)) {
+            expr = expr.map_children(|part| Ok(Transformed::yes(part.unalias())))?.data;
+        }
         match &mut expr {
             Expr::Literal(ScalarValue::Float64(Some(number)), _) => *number += 0.0,
             Expr::OuterReferenceColumn(field, column) => {

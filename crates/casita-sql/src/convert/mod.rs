@@ -313,6 +313,10 @@ fn widens(from: &DataType, to: &DataType) -> bool {
 /// The first of the columns that a union stacks, made wide enough for all.
 fn common_field<'a>(fields: impl Iterator<Item = Option<&'a FieldRef>>) -> Option<FieldRef> {
     let fields: Vec<&FieldRef> = fields.collect::<Option<_>>()?;
+    // Times of two units, for one, look alike within a query.
+    if fields.iter().any(|field| field.data_type() != fields[0].data_type()) {
+        return None;
+    }
     let widths: Option<Vec<usize>> = fields.iter().map(|field| field.char_width()).collect();
     Some(Arc::new(
         fields.first()?.as_ref().clone().with_char_width(widths.and_then(|all| all.into_iter().max())),
