@@ -88,6 +88,10 @@ def exact_frame(rows: pa.Table | pa.RecordBatch, **options: Any) -> pd.DataFrame
     import pandas as pd
     import pyarrow as pa
 
+    if rows.num_rows == 0:
+        # pyarrow aborts the process on an empty list view. As any nested type, it would give objects.
+        plain = [pa.nulls(0) if pa.types.is_nested(values.type) else values for values in rows.columns]
+        rows = pa.table(plain, rows.column_names)
     try:
         frame: pd.DataFrame = rows.to_pandas(**options)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:

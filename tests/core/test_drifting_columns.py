@@ -100,7 +100,7 @@ def test_added_columns_last_through_a_save_a_backup_and_another_session(make_cas
         columnOrder="c",
     )
     assert not cache_files(session) and table.columns == ["c", "id", "region", "customer", "price", "x", "d"]
-    session.backup(path=str(tmp_path / "copy"))
+    session.backup(dest=str(tmp_path / "copy"))
     table.save(name="again.arrow", caslib="src")
     for same in (
         make_cas(session.root).CASTable("t"),
@@ -155,3 +155,39 @@ def test_a_type_that_would_change_a_value_is_refused(cas, good, bad, kind):
     with pytest.raises(casita.DataError, match=f"'x' has the value '{str(bad).replace(' ', 'T')}'"):
         table.alterTable(columns={"name": "x", "type": kind})
     assert table.to_arrow()["x"].to_pylist() == [good, bad, good]
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        (pa.float64(), str(2**60), str(2**60 + 1)),
+        (pa.float64(), "007", "1" * 25),
+        (pa.float32(), "0.1", "16777217"),
+        (pa.uint64(), str(2**64 - 1), "-1"),
+        (pa.timestamp("s"), "31JAN2024:10:00:00", "2024-01-31 10:00:00.5"),
+    ],
+)
+def test_text_that_the_targets_type_would_change_is_a_bad_row(cas, src, kind, good, bad):
+    (src / "t.csv").write_text(f"x\n{good}\n{bad}\n")
+    table = cas.upload_frame({"x": pa.array([], kind)})
+    cas.append(source=src / "t.csv", target=table, badRows="rejects")
+    assert table.to_arrow()["x"].null_count == 0 and len(table) == 1
+    assert cas.CASTable("rejects").to_arrow()["text"].to_pylist() == [bad]
+
+
+def test_sas_dates_and_date_columns_append_to_each_other(cas, src):
+    rows = {"day": [dt.date(2024, 2, 29)], "at": [dt.datetime(2024, 2, 29, 5)], "t": [dt.time(1, 2)]}
+    dates = cas.upload_frame(rows)
+    dates.to_xport(src / "t.xpt")
+    numbers = cas.upload_file(src / "t.xpt")
+    cas.append(source=pd.DataFrame(rows).astype({"day": "datetime64[s]"}), target=numbers)
+    cas.append(source=numbers, target=dates)
+    assert dates.to_arrow().to_pydict() == {name: values * 3 for name, values in rows.items()}
+
+
+def test_a_narrow_column_is_widened_to_the_type_that_cas_calls_it(cas, src):
+    table = cas.upload_frame({"n": pa.array([1], pa.int8()), "x": pa.array([0.5], pa.float32())})
+    table.alterTable(columns=[{"name": "n", "type": "int32"}, {"name": "x", "type": "double"}])
+    (src / "none.jsonl").touch()
+    assert cas.append(source=src / "none.jsonl", target=table).rowsAppended == 0
+    assert table.to_arrow().schema.types == [pa.int32(), pa.float64()]

@@ -240,3 +240,9 @@ def test_folders_patterns_and_new_formats_on_s3(cas, add_lib):
     for path in ("nothing", "h/*.csv"):
         with pytest.raises(casita.NotFoundError):
             cas.loadTable(path, caslib="lib", casOut=out)
+
+
+def test_a_sentence_after_a_row_of_missing_values_is_no_footnote(cas, src):
+    rows = {"a": ["x", None, "a long sentence of text here"], "b": [1, None, None]}
+    cas.upload_frame(rows).to_csv(src / "t.csv")
+    assert cas.upload_file(src / "t.csv").to_arrow().to_pydict() == rows

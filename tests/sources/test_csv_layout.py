@@ -119,6 +119,23 @@ def test_header_with_blank_names_is_not_a_title(load):
     assert load("id,,\na,b,c\nd,e,f\n").values == {"id": ["a", "d"], "Var2": ["b", "e"], "Var3": ["c", "f"]}
 
 
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ('Sales\n"",""\nname,city\nann,Rome\n', {"name": ["ann"], "city": ["Rome"]}),
+        ("# of items,who\nfew,ann\nmany,bob\n", {"# of items": ["few", "many"], "who": ["ann", "bob"]}),
+        ("id,name\n\nNote: none, as yet\n", {"id": [], "name": []}),
+    ],
+)
+def test_a_header_is_found_with_no_numbers_below_it(load, content, values):
+    assert load(content).values == values
+
+
+def test_a_lone_header_below_titles_is_in_doubt(load):
+    with pytest.raises(casita.DataError, match="skipRows to 0 or 3"):
+        load("Sales\nNorth\n\nid,name\n")
+
+
 def test_a_marked_header_may_lack_the_rows_last_delimiter(load):
     assert load("#" + HEADER + "\n" + BODY.replace("\n", ",\n")).table.column_names == [
         "#id",

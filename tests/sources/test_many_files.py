@@ -296,7 +296,7 @@ def test_a_zip_archive_loads_as_a_folder(src, read):
             "../c.csv": "x\n3\n",
         }.items():
             archive.writestr(name, text)
-    assert read("z.zip", showFile=True) == {"x": [1, 2], "fileName": ["z.zip"] * 2}
+    assert read("z.zip", showFile=True) == {"x": [1, 2], "fileName": ["a.csv", "b.csv"]}
     assert read("z.zip", member="b.csv") == read("z.zip", member="d/*") == {"x": [2]}
     with pytest.raises(casita.NotFoundError, match="no member 'e.csv'.*a.csv"):
         read("z.zip", member="e.csv")
@@ -337,3 +337,20 @@ def test_datasets_and_lazy_frames_upload_as_streams(any_cas, src):
     for data in (dataset, dataset.scanner(), lazy):
         assert by_id(any_cas.upload_frame(data)).equals(table)
     assert any_cas.upload_frame(lazy.filter(pl.col("id") < 0)).shape == (0, 5)
+
+
+def test_where_goes_by_a_files_own_column_and_not_by_its_folder(put, read):
+    put({"h/region=east/a.csv": "region,x\nEast,1\n", "h/region=west/a.csv": "region,x\nWest,2\n"})
+    assert read("h", where="region = 'West'") == {"region": ["West"], "x": [2]}
+
+
+@pytest.mark.parametrize("place", "ace")
+def test_a_decimal_comma_does_not_reach_a_file_of_commas(put, read, place):
+    put({"d/b.csv": "a;b\n1,5;2\n", "d/d.csv": "a;b\n1.000,5;2\n", f"d/{place}.csv": "a,b\n1.250,4.125\n"})
+    found = read("d", guessTypes=True)
+    assert (sorted(found["a"]), sorted(found["b"])) == ([1.25, 1.5, 1000.5], [2, 2, 4.125])
+
+
+def test_a_column_with_no_values_takes_the_other_files_type(put, read):
+    put({"d/1.parquet": {"s": pa.nulls(1, pa.float64()), "l": [[]]}, "d/2.parquet": {"s": ["a"], "l": [[1]]}})
+    assert read("d") == {"s": [None, "a"], "l": [[], [1]]}

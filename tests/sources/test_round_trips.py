@@ -101,6 +101,11 @@ def test_every_type_uploads_and_shows(cas, mpp):
         assert table.to_pandas().shape == rows.shape and "<table" in table._repr_html_(), seed
 
 
+def test_an_empty_table_of_every_type_is_a_frame(cas):
+    rows = edge_values.table(Random(0), 0, FLAT | OTHERS)
+    assert cas.upload_frame(rows).to_pandas().shape == rows.shape
+
+
 @pytest.mark.parametrize("name", ["t.arrow", "t.sashdat", "t.parquet"])
 def test_typed_files_keep_every_value(cas, mpp, src, name):
     for seed in seeds(30):

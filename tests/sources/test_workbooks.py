@@ -150,3 +150,10 @@ def test_public_workbooks(cas, data_dir, name, options, theirs):
     assert len(table) == len(expected) > 0
     for own, other in zip(table.columns, expected.columns, strict=True):
         assert own.to_pylist() == other.cast(own.type).to_pylist()
+
+
+def test_guessed_types_read_numbers_that_are_kept_as_text(book):
+    rows = [["n", "amount", "code", "twice"], ["1", "1,250.50", "007", "=A2*2"], [2, 3.5, "8", "=A3*2"]]
+    loaded = book(rows, guessTypes=True)
+    assert loaded.values == {"n": [1, 2], "amount": [1250.5, 3.5], "code": ["007", "8"], "twice": [None] * 2}
+    assert "'twice' has no values" in loaded.notes

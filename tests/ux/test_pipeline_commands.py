@@ -35,6 +35,7 @@ def test_files_and_standard_input_are_loaded_and_appended(run):
         "load - --name days --append --merge --option badRows=bad", piped
     )
     assert run("head days --where 'x < 1' --json") == [{"code": "9", "x": 0.123456, "y": "a"}]
+    assert run("head days -n 1 --vars y --json") == [{"y": None}]
     assert run("head days -n 1 --vars x,code").split() == ["x", "code", "1", "001"]
     assert run("head bad --vars file,line --json") == [{"file": "standard input", "line": 3}]
     assert "--name" in run("load -", piped, status=2)
@@ -47,6 +48,7 @@ def test_queries_are_printed_stored_and_saved(run):
     assert "--replace" in run("sql 'create table u as select * from t'", status=1)
     run("sql 'select k from t order by k desc' --output k.csv")
     assert Path("k.csv").read_text() == "k\nb\na\n"
+    run("save u -", status=2)
     run("save u u.xlsx")
     assert pd.read_excel("u.xlsx").to_dict("list") == {"k": ["b"], "x": [0.5]}
     assert "--replace" in run("save t u.xlsx", status=1)

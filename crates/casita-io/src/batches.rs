@@ -38,6 +38,10 @@ pub trait Batches: Send {
         None
     }
 
+    fn has_no_values(&self, _column: usize) -> bool {
+        false
+    }
+
     fn note(&self) -> Option<String> {
         None
     }
@@ -141,6 +145,10 @@ impl<B: Batches> Source for Resized<B> {
 
     fn stated_rows(&self) -> Option<u64> {
         self.batches.stated_rows()
+    }
+
+    fn has_no_values(&self, column: usize) -> bool {
+        self.batches.has_no_values(column)
     }
 
     fn notes(&self) -> Vec<String> {

@@ -110,6 +110,9 @@ pub fn table_name_of(path: &str) -> Vec<String> {
 /// The file's format, and how it is compressed.
 pub(crate) fn detect(file: &SharedFile, asked: &str) -> Result<(&'static FileFormat, Packing)> {
     let name = file.name();
+    if file.size() == 0 && ["jsonl", "ndjson"].contains(&&*extension(name)) {
+        return Ok((&json::FORMAT, Packing::Plain));
+    }
     if file.size() == 0 {
         return Err(Error::data(format!("'{name}' is empty. Check the export or download that made it.")));
     }

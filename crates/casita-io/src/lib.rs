@@ -124,7 +124,7 @@ pub trait Source: Send {
         None
     }
 
-    /// Whether a column is text only for want of any value.
+    /// Whether a column is known to have no value, so that its type says nothing.
     fn has_no_values(&self, _column: usize) -> bool {
         false
     }

@@ -105,6 +105,11 @@ impl ImportOptions {
         Self { bad_rows: table.clone().or(self.bad_rows), ..self }
     }
 
+    /// Whether a lone file's name or path is to be a column. An archive gives those of its members instead.
+    pub fn shows_path_of(&self, file: &str) -> bool {
+        (self.show_file || self.show_path) && crate::formats::extension(file) != "zip"
+    }
+
     /// Refuses what would change another kind of data, and could do nothing here. A dialect changes nothing.
     pub(crate) fn check_for(&self, kind: Kind) -> Result<()> {
         let (has_lines, is_sheet) =

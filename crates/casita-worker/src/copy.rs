@@ -9,6 +9,7 @@ use casita_core::table::{Block, values};
 use serde::{Deserialize, Serialize};
 
 use super::{Reader, Scan, Sink, Target, Task, Worker};
+use crate::retype;
 use crate::spans::Sort;
 
 /// Writes rows that the controller holds.
@@ -80,10 +81,8 @@ impl Task for CopyRows {
     fn run(self, worker: &Worker) -> Result<Vec<Block>> {
         let schema = &self.target.schema;
         Reader::new(worker, self.scan)?.write_each(&self.target, |_, batch| {
-            match batch.num_columns() < schema.fields().len() {
-                true => values::convert_exactly(&values::with_absent(&batch, schema)?, schema),
-                false => values::convert_exactly(&batch, schema),
-            }
+            let is_whole = batch.num_columns() == schema.fields().len();
+            retype::converted(&if is_whole { batch } else { values::with_absent(&batch, schema)? }, schema)
         })
     }
 }

@@ -14,7 +14,7 @@ pub mod message;
 pub mod meter;
 pub mod pipeline;
 mod read;
-mod retype;
+pub mod retype;
 pub mod rows;
 mod scan;
 mod sink;

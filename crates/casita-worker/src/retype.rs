@@ -28,6 +28,26 @@ pub(crate) fn retyped(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
     values::batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
 }
 
+/// Whether one is a date or time, and the other a number with the format of one.
+pub fn are_sas_and_arrow_dates(a: &Field, b: &Field) -> bool {
+    let is_number_for = |number: &Field, date: &Field| {
+        let is_zoned = matches!(date.data_type(), DataType::Timestamp(_, Some(_)));
+        let shown = number.format().as_ref().and_then(temporal).filter(|_| number.data_type().is_floating());
+        let is_alike = |kind| (kind == Temporal::Time) == (shown == Some(Temporal::Time));
+        shown.is_some() && calendar_kind(date).is_some_and(is_alike) && !is_zoned
+    };
+    is_number_for(a, b) || is_number_for(b, a)
+}
+
+/// As `values::convert_exactly`, with dates counted as SAS does where only one side has a type for them.
+pub(crate) fn converted(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let mut pairs = batch.schema_ref().fields().iter().zip(schema.fields());
+    let differs = |(from, to): (&FieldRef, &FieldRef)| {
+        from.data_type() != to.data_type() && are_sas_and_arrow_dates(from, to)
+    };
+    if pairs.any(differs) { retyped(batch, schema) } else { values::convert_exactly(batch, schema) }
+}
+
 fn calendar_kind(field: &Field) -> Option<Temporal> {
     match field.cas_type() {
         CasType::Date => Some(Temporal::Date),
@@ -77,6 +97,15 @@ fn recast(from: &Field, column: &ArrayRef, to: &Field) -> Option<ArrayRef> {
             values::converted(&moments, wanted).filter(|_| back.to_data() == numbers.to_data())
         }
         (Some(kind), None) if to.is_number() => {
+            // The number's format says whether it counts days or seconds.
+            let counted = match (kind, to.format().as_ref().and_then(temporal)) {
+                (Temporal::Date, Some(Temporal::Datetime)) => Some(CasType::Datetime),
+                (Temporal::Datetime, Some(Temporal::Date)) => Some(CasType::Date),
+                _ => None,
+            };
+            if let Some(between) = counted.map(|cas_type| Field::new("", cas_type.data_type(0, 0), true)) {
+                return recast(&between, &values::converted(column, between.data_type())?, to);
+            }
             let numbers = to_sas_numbers(from, column).ok()?.1;
             let back = cast(&numbers_to_temporal(&numbers, kind)?, from.data_type()).ok()?;
             values::converted(&(Arc::new(numbers) as ArrayRef), wanted)

@@ -15,7 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import pyarrow as pa
+
     with common.open_existing(args.root) as session:
-        fetched = session.table.fetch(table=common.table_of(args), to=args.rows, index=False)
-        common.print_table(fetched.raw["Fetch"].rows, args.json)
+        table = session.CASTable(**common.table_of(args))
+        batches = pa.RecordBatchReader.from_stream(table)
+        rows = batches.schema.empty_table()
+        while len(rows) < args.rows and (batch := next(batches, None)) is not None:
+            rows = pa.concat_tables([rows, pa.table(batch[: args.rows - len(rows)])])
+        common.print_table(rows, args.json)
     return 0

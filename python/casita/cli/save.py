@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 
+from ..errors import ParameterError
 from . import common
 
 
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.file == "-":
+        raise ParameterError("Name a file: standard output cannot be written whole or not at all.")
     options = dict(args.option) | {"partitionBy": args.partition_by}
     with common.open_existing(args.root) as session, common.suggesting_replace():
         table = common.table_of(args)

@@ -195,7 +195,11 @@ impl Alteration {
             None if field.is_text() && self.length.is_some() => CasType::Char,
             asked => asked.unwrap_or(field.cas_type()),
         };
-        let is_same = cas_type == field.cas_type() && self.length.is_none() && self.scale == 0;
+        // CAS has one name for several of Arrow's widths.
+        let widens = self.new_type.is_some()
+            && matches!(cas_type, CasType::Int32 | CasType::Int64 | CasType::Double)
+            && cas_type.data_type(0, 0) != *field.data_type();
+        let is_same = cas_type == field.cas_type() && !widens && self.length.is_none() && self.scale == 0;
         let field = if is_same { field.clone() } else { self.retyped(field, cas_type, longest)? };
         let spec =
             ColumnSpec { label: self.label.clone(), format: self.format.clone(), ..ColumnSpec::default() };

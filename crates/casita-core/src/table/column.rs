@@ -78,6 +78,8 @@ impl CasType {
 /// CAS's view of an Arrow field.
 pub trait Column: Sized {
     fn cas_type(&self) -> CasType;
+    /// For a message: CAS's name where that says it all, and otherwise Arrow's.
+    fn type_name(&self) -> String;
     /// Bytes in a CAS row, before padding.
     fn row_bytes(&self) -> usize;
     /// The `n` of CHAR(n); text without one is VARCHAR.
@@ -110,6 +112,11 @@ impl Column for Field {
             Decimal256(..) => CasType::Decsext,
             _ => CasType::Varbinary,
         }
+    }
+
+    fn type_name(&self) -> String {
+        let (cas_type, own) = (self.cas_type(), self.data_type());
+        if cas_type.data_type(self.row_bytes(), 0) == *own { cas_type.name() } else { own.to_string() }
     }
 
     fn row_bytes(&self) -> usize {

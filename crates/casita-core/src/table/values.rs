@@ -92,12 +92,12 @@ pub fn convert_exactly(batch: &RecordBatch, schema: &SchemaRef) -> Result<Record
 /// `batch` with a missing column for each of `schema`'s that it lacks by name. It has the others, in that order.
 pub fn with_absent(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let mut own = batch.schema_ref().fields().iter().zip(batch.columns()).peekable();
-    let column = |field: &FieldRef| {
-        let found =
-            own.next_if(|(own, _)| name::same(own.name(), field.name())).map(|(_, column)| column.clone());
-        (field.name().clone(), found.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())))
+    let column = |field: &FieldRef| match own.next_if(|(own, _)| name::same(own.name(), field.name())) {
+        Some((own, column)) => (own.clone(), column.clone()),
+        None => (field.clone(), new_null_array(field.data_type(), batch.num_rows())),
     };
-    Ok(RecordBatch::try_from_iter(schema.fields().iter().map(column))?)
+    let (fields, columns): (Vec<_>, _) = schema.fields().iter().map(column).unzip();
+    batch_of(&Arc::new(Schema::new(fields)), columns, batch.num_rows())
 }
 
 /// `None` if a value would change.
@@ -109,7 +109,9 @@ pub fn converted(column: &ArrayRef, data_type: &DataType) -> Option<ArrayRef> {
         return Some(new_null_array(data_type, column.len()));
     }
     let converted = cast(column, data_type).ok()?;
-    (cast(&converted, column.data_type()).ok()?.to_data() == column.to_data()).then_some(converted)
+    let has_no_items = matches!(column.data_type(), DataType::List(item) | DataType::LargeList(item) if item.data_type().is_null());
+    (has_no_items || cast(&converted, column.data_type()).ok()?.to_data() == column.to_data())
+        .then_some(converted)
 }
 
 /// A column of missing values, as a block would hold it.

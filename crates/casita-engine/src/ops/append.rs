@@ -178,7 +178,7 @@ fn matching_columns(table: &Header, source: &Input, rule: Columns) -> Result<(Ve
                 columns.push(at)
             }
             Some(at) => {
-                let (from, to) = (chosen.field(at).cas_type().name(), wanted.cas_type().name());
+                let (from, to) = (chosen.field(at).type_name(), wanted.type_name());
                 return Err(refuse(format!(
                     "its column '{name}' is {from}, and the target's is {to}. Convert it first."
                 )));
@@ -212,4 +212,5 @@ fn converts(from: &Field, to: &Field) -> bool {
         || *from.data_type() == DataType::Null
         || plain(from) && plain(to)
         || alike
+        || casita_worker::retype::are_sas_and_arrow_dates(from, to)
 }

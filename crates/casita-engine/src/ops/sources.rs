@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::and;
 use casita_catalog::Caslib;
 use casita_core::error::{Error, Result, Subject};
-use casita_io::files::{Disk, Files, Listing, Tree};
+use casita_io::files::{Disk, Files, Listing, Tree, survey};
 use casita_io::{ImportOptions, Opening, SharedFile, Source, table_name_of, widths};
 use casita_lang::Filter;
 
@@ -29,19 +30,31 @@ impl<'a> Many<'a> {
         filter: Option<&str>,
     ) -> Result<Option<Self>> {
         let Some(tree) = cx.caslibs.connector(caslib)?.tree(cx, caslib)? else { return Ok(None) };
-        Listing::find(&*tree, path, options)?.map(|listing| Self::new(tree, listing, filter)).transpose()
+        Listing::find(&*tree, path, options)?
+            .map(|listing| Self::new(cx, tree, listing, options, filter))
+            .transpose()
     }
 
     /// Leaves out the files whose folders or names `filter` rules out. One stays, to give the table its columns.
-    fn new(tree: Box<dyn Tree + 'a>, listing: Listing, filter: Option<&str>) -> Result<Self> {
-        let conditions =
-            filter.map(|text| Filter::parts_within(text, listing.keys.schema_ref())).transpose()?;
-        let masks = conditions.iter().flatten().map(|condition| condition.mask(&listing.keys));
-        let Some(wanted) = masks.reduce(|all, mask| Ok(and(&all?, &mask?)?)).transpose()? else {
-            return Ok(Self { tree, listing });
-        };
-        let mut kept: Vec<u32> = wanted.values().set_indices_u32().collect();
-        let (count, skipped) = (listing.files.len(), listing.files.len() - kept.len());
+    fn new(
+        cx: &Context,
+        tree: Box<dyn Tree + 'a>,
+        listing: Listing,
+        options: &ImportOptions,
+        filter: Option<&str>,
+    ) -> Result<Self> {
+        let Some(filter) = filter else { return Ok(Self { tree, listing }) };
+        let (mut kept, count) = (passing(filter, &listing.keys)?, listing.files.len());
+        if kept.len() < count {
+            // Where the files have a folder's column themselves, theirs counts.
+            let first = &listing.files[kept.first().map_or(0, |&at| at as usize)..][..1];
+            let (own, keys) =
+                (survey(&*tree, first, options, &cx.session.root, false)?, listing.keys.schema());
+            let others: Vec<usize> =
+                (0..keys.fields().len()).filter(|&at| !own.has_column(keys.field(at).name())).collect();
+            kept = passing(filter, &listing.keys.project(&others)?)?;
+        }
+        let skipped = count - kept.len();
         kept.extend(kept.is_empty().then_some(0));
         let mut listing = listing.pick(&kept)?;
         listing.notes.extend(
@@ -56,6 +69,16 @@ impl<'a> Many<'a> {
         let files = Files::open(self.tree, self.listing, options, &cx.session.root, None)?;
         Ok(Stream { source: widths::apply(Box::new(files), options)?, modified, head: Vec::new() })
     }
+}
+
+/// The rows that meet those of a filter's conditions which need no other columns.
+fn passing(filter: &str, rows: &RecordBatch) -> Result<Vec<u32>> {
+    let all = BooleanArray::from(vec![true; rows.num_rows()]);
+    let conditions = Filter::parts_within(filter, rows.schema_ref())?;
+    let wanted = conditions
+        .iter()
+        .try_fold(all, |so_far, condition| Ok::<_, Error>(and(&so_far, &condition.mask(rows)?)?))?;
+    Ok(wanted.values().set_indices_u32().collect())
 }
 
 /// Whatever `path` names in a caslib, for the controller to read. It may lack rows that `filter` rules out.
@@ -85,7 +108,7 @@ pub fn read_uploaded<'a>(
     let stem = |name: &str| table_name_of(name).pop().unwrap_or_default();
     let (files, is_list) = match cx.host.data()? {
         Data::Stream(stream) => return Ok((casita_io::open_stream(stream, options)?, String::new())),
-        Data::File { path, name } if path.is_file() && !options.show_file && !options.show_path => {
+        Data::File { path, name } if path.is_file() && !options.shows_path_of(&name) => {
             return Ok((open_file(cx, SharedFile::open(&path, &name)?, options)?, stem(&name)));
         }
         Data::File { path, name } => (vec![(path, name)], false),
@@ -102,11 +125,17 @@ pub fn read_uploaded<'a>(
     let tree = Box::new(Disk { locate, tick: || cx.report.poll() });
     let (listing, name) = match &names[..] {
         [path] if !is_list => {
-            let absent =
-                || Error::not_found(Subject::File, format!("'{path}' is neither a file nor a folder."));
+            let absent = || {
+                Error::not_found(
+                    Subject::File,
+                    format!(
+                        "'{path}' is neither a file nor a folder. Save a pipe's content to a file, or give it to `casita load -`."
+                    ),
+                )
+            };
             (Listing::find(&*tree, path, options)?.ok_or_else(absent)?, stem(path))
         }
         _ => (Listing::of_each(&*tree, &names, options)?, String::new()),
     };
-    Ok((Many::new(tree, listing, filter)?.open(cx, options)?.source, name))
+    Ok((Many::new(cx, tree, listing, options, filter)?.open(cx, options)?.source, name))
 }

@@ -3,6 +3,10 @@
 use super::outline::Line;
 use super::split::Dialect;
 
+/// What a footnote may start with. The last may start a column's name too.
+const OPENINGS: [&[u8]; 8] =
+    [b"source:", b"sources:", b"note:", b"notes:", b"* ", "©".as_bytes(), b"copyright ", b"# "];
+
 #[derive(Clone, Copy)]
 pub(super) enum Footer {
     Lines(usize),
@@ -61,9 +65,15 @@ impl Footer {
 
 /// How many of a short file's last records seem to be footnotes, while its delimiter is not yet known.
 pub(super) fn count_notes(records: &[Line], dialect: Dialect) -> usize {
-    let Some(first) = records.iter().rposition(|line| line.follows_gap).filter(|&first| first > 1) else {
+    let Some(first) = records.iter().rposition(|line| line.follows_gap).filter(|&first| first > 0) else {
         return 0;
     };
+    // Below nothing but a title, or a lone line, it takes a footnote's own opening.
+    let is_below_title =
+        records[first].filled().count() > 1 && records[..first].iter().all(|line| line.filled().count() <= 1);
+    if (first == 1 || is_below_title) && !opens_a_note(&records[first]) {
+        return 0;
+    }
     let kind = |line: &Line| {
         kind(
             line.fields.join(&char::from(dialect.delimiter).to_string()).as_bytes(),
@@ -73,6 +83,11 @@ pub(super) fn count_notes(records: &[Line], dialect: Dialect) -> usize {
     };
     let kinds: Option<Vec<Kind>> = records[first..].iter().map(kind).collect();
     kinds.filter(|kinds| kinds[0] != Kind::Bare).map_or(0, |kinds| kinds.len())
+}
+
+pub(super) fn opens_a_note(line: &Line) -> bool {
+    let text = line.fields[0].to_ascii_lowercase();
+    OPENINGS[..OPENINGS.len() - 1].iter().any(|opening| text.as_bytes().starts_with(opening))
 }
 
 #[derive(PartialEq)]
@@ -87,8 +102,6 @@ enum Kind {
 
 /// `None` for what must be a row.
 fn kind(line: &[u8], Dialect { delimiter, quote, .. }: Dialect, width: usize) -> Option<Kind> {
-    const OPENINGS: [&[u8]; 8] =
-        [b"source:", b"sources:", b"note:", b"notes:", b"* ", b"# ", "©".as_bytes(), b"copyright "];
     let mut is_quoted = false;
     let ends_field = |&byte: &u8| {
         is_quoted ^= byte == quote;

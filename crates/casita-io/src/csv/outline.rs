@@ -151,8 +151,7 @@ impl Sample {
                     fields.map(|&span| String::from_utf8_lossy(window.value(span)).into_owned()).collect();
                 let Range { start, end } = window.in_input(record.span);
                 let line = Line { start, end, fields, follows_gap };
-                follows_gap =
-                    record.is_empty || (self.lines.is_empty() && line.used() == 0 && record.fields > 1);
+                follows_gap = record.is_empty || line.used() == 0 && record.fields > 1;
                 if !follows_gap {
                     self.lines.push(line);
                 }
@@ -307,6 +306,12 @@ fn likeliest(mut samples: Vec<Sample>, notes: &mut Vec<String>) -> Result<Sample
             shown(&best),
             shown(rival)
         )));
+    }
+    // One column is what is left when no delimiter fits, which a title above a lone header makes it seem.
+    if best.width() == 1
+        && let Some(doubted) = samples.iter().position(|other| other.rival_header.is_some())
+    {
+        return Ok(samples.swap_remove(doubted));
     }
     let splits_rows =
         |other: &&Sample| other.lines.len() > 1 && other.lines[1..].iter().all(|row| row.fields.len() > 1);

@@ -1,5 +1,6 @@
 //! Tells the lines above a header from the header and the rows. Where that is in doubt, it says so.
 
+use super::footer::opens_a_note;
 use super::outline::Line;
 use crate::text::number::Number;
 
@@ -46,6 +47,14 @@ fn holds_table(lines: &[Line]) -> bool {
 /// A title takes more than a short first line: the header must be all names, and either stand over numbers or be
 /// set off by an empty row. And a title's lines have one text each, unless an empty row ends them.
 pub(super) fn find_header(lines: &[Line]) -> Header {
+    if let [above @ .., last] = lines
+        && above.len() > 1
+        && last.follows_gap
+        && last.filled().count() > 1
+        && above.iter().all(|line| line.fields.len() == 1)
+    {
+        return Header::InDoubt(above.len());
+    }
     let widths = || lines.iter().map(|line| line.fields.len());
     let width = match lines {
         [.., before, last] if before.fields.len() == last.fields.len() && last.fields.len() > 1 => {
@@ -94,7 +103,7 @@ pub(super) fn find_header(lines: &[Line]) -> Header {
 /// Of the lines that start with `#` at the top of a file, how many are comments. `rest` is what follows them.
 /// A header, and rows, may start so too, but then they have as many fields as the other rows.
 pub(super) fn count_comments(marked: &[&[u8]], delimiter: u8, rest: &[Line]) -> usize {
-    let Some(next) = rest.first() else { return 0 };
+    let Some(next) = rest.first().filter(|next| !(next.follows_gap && opens_a_note(next))) else { return 0 };
     let fields = |line: &[u8]| 1 + line.iter().filter(|&&byte| byte == delimiter).count();
     let width = rest.iter().map(|line| line.fields.len()).max().unwrap_or(0);
     // Rows may end in a delimiter that their header lacks.
@@ -111,6 +120,12 @@ pub(super) fn count_comments(marked: &[&[u8]], delimiter: u8, rest: &[Line]) -> 
         let mut fields = line.split(|&byte| byte == delimiter);
         width > 1 && fields.clone().count() == width && fields.all(|field| !field.starts_with(b" "))
     };
+    let names_all =
+        |line: &[u8]| is_tight(line) && line.split(|&byte| byte == delimiter).all(|field| !field.is_empty());
+    let like_rows = marked.iter().rposition(|line| fields(line) < width).map_or(0, |last| last + 1);
+    if let Some(header) = (like_rows..marked.len()).find(|&at| names_all(marked[at]) && !next.follows_gap) {
+        return header;
+    }
     if marked.last().is_some_and(|last| is_tight(last)) && next.filled().count() < width {
         return marked.iter().rposition(|line| !is_tight(line)).map_or(0, |last| last + 1);
     }

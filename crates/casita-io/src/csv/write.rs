@@ -40,7 +40,12 @@ pub(crate) fn create<'a>(
         };
         let cells: Vec<ArrayRef> =
             names.clone().map(|name| Arc::new(StringArray::from(vec![name.as_str()])) as _).collect();
-        csv.row(&csv.columns(&cells)?, 0, names.clone().any(is_odd), &mut header)?;
+        csv.row(
+            &csv.columns(&cells)?,
+            0,
+            if names.clone().any(is_odd) { usize::MAX } else { 0 },
+            &mut header,
+        )?;
     }
     TextWriter::start(file, saving.packing, csv, header)
 }
@@ -72,19 +77,14 @@ impl Csv {
             .fold(false, |any, &byte| any | (byte == self.delimiter) | matches!(byte, b'"' | b'\n' | b'\r'))
     }
 
-    fn row(
-        &self,
-        columns: &[(Printer, bool)],
-        row: usize,
-        quotes_all: bool,
-        text: &mut Vec<u8>,
-    ) -> Result<()> {
-        for (printer, is_risky) in columns {
+    /// The first `quoted` fields get quotes in any case.
+    fn row(&self, columns: &[(Printer, bool)], row: usize, quoted: usize, text: &mut Vec<u8>) -> Result<()> {
+        for (at, (printer, is_risky)) in columns.iter().enumerate() {
             let start = text.len();
             if !printer.is_missing(row) {
                 printer.print(row, text)?;
             }
-            if quotes_all || *is_risky && self.needs_quotes(&text[start..]) {
+            if at < quoted || *is_risky && self.needs_quotes(&text[start..]) {
                 quote(text, start);
             }
             text.push(self.delimiter);
@@ -112,11 +112,11 @@ impl Syntax for Csv {
         let (columns, mut text) = (self.columns(rows.columns())?, Vec::new());
         for row in 0..rows.num_rows() {
             let start = text.len();
-            self.row(&columns, row, false, &mut text)?;
-            // A row of missing values is quoted, or readers would skip it.
+            self.row(&columns, row, 0, &mut text)?;
+            // A row of missing values starts with quotes, or readers would skip it.
             if text[start..].iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace()) {
                 text.truncate(start);
-                self.row(&columns, row, true, &mut text)?;
+                self.row(&columns, row, 1, &mut text)?;
             }
             if row == 16 {
                 text.reserve(text.len() * (rows.num_rows() / 15).min((4 << 20) / text.len()));

@@ -30,7 +30,7 @@ impl Listing {
     pub fn find(tree: &dyn Tree, path: &str, options: &ImportOptions) -> Result<Option<Self>> {
         let mut search = Search::new(options);
         match tree.file(path)? {
-            Some(file) if options.show_file || options.show_path => search.found.push((file, None)),
+            Some(file) if options.shows_path_of(path) => search.found.push((file, None)),
             Some(_) => return Ok(None),
             None if !search.add(tree, path)? => return Ok(None),
             None => {}

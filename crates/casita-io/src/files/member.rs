@@ -48,7 +48,6 @@ impl Member {
                 let is_same = |wide: Field| {
                     wide.data_type() == wanted.data_type() && wide.char_width() == wanted.char_width()
                 };
-                // Text that has no values is no reason for a column to be text.
                 widened(wanted, field).is_some_and(is_same) || source.has_no_values(position)
             };
             let changed =
@@ -117,8 +116,11 @@ impl Member {
             (None, None) => return Ok(new_null_array(wanted, batch.num_rows())),
         };
         values::converted(&values, wanted).ok_or_else(|| {
-            let own =
-                Typed { field: Field::new("", values.data_type().clone(), true), file: self.name.clone() };
+            let own = Typed {
+                field: Field::new("", values.data_type().clone(), true),
+                file: self.name.clone(),
+                has_no_values: false,
+            };
             columns.held[at].clash(&own, "a value would change in the type that they share")
         })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use casita_core::error::{Error, Result};
 use casita_core::table::{Column, name};
 use casita_format::temporal;
@@ -33,17 +33,23 @@ struct Seen {
 pub(super) struct Typed {
     pub field: Field,
     pub file: String,
+    /// Then it has its type only by chance, which gives way to any other.
+    pub has_no_values: bool,
 }
 
 impl Shape {
     pub(super) fn of(source: &dyn Source, file: &str) -> Self {
         let findings = source.findings().cloned();
-        let seen = |field: &Field| Seen {
+        let seen = |(at, field): (usize, &FieldRef)| Seen {
             name: field.name().clone(),
-            stated: findings.is_none().then(|| Typed { field: field.clone(), file: file.to_owned() }),
+            stated: findings.is_none().then(|| Typed {
+                field: Field::clone(field),
+                file: file.to_owned(),
+                has_no_values: source.has_no_values(at),
+            }),
             guessed_in: findings.is_some().then(|| file.to_owned()),
         };
-        Self { columns: source.schema().fields().iter().map(|field| seen(field)).collect(), findings }
+        Self { columns: source.schema().fields().iter().enumerate().map(seen).collect(), findings }
     }
 
     /// Adds the columns of later files.
@@ -64,15 +70,22 @@ impl Shape {
         Ok(())
     }
 
+    pub fn has_column(&self, column: &str) -> bool {
+        self.columns.iter().any(|seen| name::same(&seen.name, column))
+    }
+
     /// `target` is the table that the rows are for.
     pub(super) fn fields(&self, target: Option<&Schema>) -> Result<Vec<Typed>> {
         let plans =
             self.findings.as_ref().map(|findings| findings.plans(target)).transpose()?.unwrap_or_default();
         let plans: HashMap<_, _> = plans.iter().map(|plan| (name::key(plan.field.name()), plan)).collect();
         let typed = |Seen { name, stated, guessed_in }: &Seen| {
-            let plan = plans.get(&name::key(name)).filter(|plan| stated.is_none() || !plan.has_no_values());
-            let guessed =
-                plan.zip(guessed_in.clone()).map(|(plan, file)| Typed { field: plan.field.clone(), file });
+            let plan = plans.get(&name::key(name));
+            let guessed = plan.zip(guessed_in.clone()).map(|(plan, file)| Typed {
+                field: plan.field.clone(),
+                file,
+                has_no_values: plan.has_no_values(),
+            });
             let typed = Typed::either(stated.clone(), guessed)?
                 .ok_or_else(|| Error::internal("a column has no type"))?;
             Ok(Typed { field: typed.field.with_name(name), ..typed })
@@ -88,20 +101,24 @@ impl Typed {
             (Some(first), Some(later)) => (first, later),
             (first, later) => return Ok(first.or(later)),
         };
-        let field =
-            widened(&first.field, &later.field).ok_or_else(|| first.clash(&later, "no type holds both"))?;
+        let field = match widened(&first.field, &later.field) {
+            Some(field) => field,
+            None if later.has_no_values => return Ok(Some(first)),
+            None if first.has_no_values => return Ok(Some(later)),
+            None => return Err(first.clash(&later, "no type holds both")),
+        };
+        let has_no_values = first.has_no_values && later.has_no_values;
         let file = if field.data_type() == first.field.data_type() { first.file } else { later.file };
-        Ok(Some(Self { field, file }))
+        Ok(Some(Self { field, file, has_no_values }))
     }
 
     pub(super) fn clash(&self, other: &Self, why: &str) -> Error {
-        let described = |Self { field, file }: &Self| {
+        let described = |Self { field, file, .. }: &Self| {
             let format = field
                 .format()
                 .filter(|format| temporal(format).is_some())
                 .map(|it| format!(" with the format {it}"));
-            let kind =
-                if field.is_text() { "text".into() } else { field.data_type().to_string().to_lowercase() };
+            let kind = if field.is_text() { "text".into() } else { field.type_name() };
             format!("{kind}{} in '{file}'", format.unwrap_or_default())
         };
         Error::data(format!(

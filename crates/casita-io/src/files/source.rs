@@ -53,6 +53,7 @@ pub fn survey(
     all_rows: bool,
 ) -> Result<Shape> {
     const SMALL_BYTES: u64 = 16 << 20;
+    let options = &ImportOptions { show_file: false, show_path: false, ..options.clone() };
     let shape_of = |file: SharedFile, entry: &Entry, tick: Tick| {
         let mut source =
             open_plain(file, Opening { is_one_of_many: true, ..Opening::new(options, scratch, tick) })?;

@@ -71,7 +71,9 @@ impl Json {
             first_row: if is_array && rest == b"]" { length } else { start } as u64,
             is_array,
             is_one_a_line: !is_array && first_line != b"{",
-            is_lone_object: !is_array && first.next_skip().and_then(|()| first.finish()).is_ok(),
+            is_lone_object: !is_array
+                && rest.iter().skip(1).any(|byte| b"[{".contains(byte))
+                && first.next_skip().and_then(|()| first.finish()).is_ok(),
             keys: vec![Vec::new(); wanted.len()],
             names: wanted,
             columns: HashMap::new(),

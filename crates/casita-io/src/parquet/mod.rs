@@ -281,6 +281,16 @@ impl Batches for Parquet {
         self.metadata.metadata().file_metadata().num_rows().try_into().ok()
     }
 
+    fn has_no_values(&self, column: usize) -> bool {
+        let is_empty = |group: &RowGroupMetaData| {
+            let nulls =
+                group.column(self.leaves[column][0]).statistics().and_then(|own| own.null_count_opt());
+            group.num_rows() == 0 || nulls == u64::try_from(group.num_rows()).ok()
+        };
+        !self.metadata.schema().field(column).data_type().is_nested()
+            && self.metadata.metadata().row_groups().iter().all(is_empty)
+    }
+
     fn note(&self) -> Option<String> {
         let (skipped, all) = (self.groups_skipped, self.metadata.metadata().num_row_groups());
         (skipped > 0)

@@ -6,7 +6,7 @@ use arrow::compute::concat_batches;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::*;
-use crate::{ImportOptions, sas7bdat, sashdat};
+use crate::{ImportOptions, Opening, SharedFile, Wave, open_file};
 
 /// The public sample files, if CASITA_TEST_DATA says where they are.
 fn samples(extension: &str) -> Vec<PathBuf> {
@@ -23,16 +23,17 @@ fn expected(sample: &Path) -> RecordBatch {
 
 #[test]
 fn the_size_of_batches_and_the_choice_of_columns_change_no_value() {
-    type Open = fn(&Path, &str, &ImportOptions) -> Result<Box<dyn Source>>;
-    for (extension, open) in [("sas7bdat", sas7bdat::open as Open), ("sashdat", sashdat::open)] {
+    for extension in ["sas7bdat", "sashdat"] {
         for path in samples(extension) {
-            let mut source = open(&path, &path.to_string_lossy(), &ImportOptions::default()).unwrap();
+            let file = SharedFile::open(&path, &path.to_string_lossy()).unwrap();
+            let mut source =
+                open_file(file, Opening::new(&ImportOptions::default(), &path, &|| Ok(()))).unwrap();
             let whole = expected(&path);
             for (step, batch_bytes) in [(1, 1 << 20), (1, 20_000), (2, 3_000)] {
                 let columns: Vec<usize> = (0..whole.num_columns()).step_by(step).collect();
                 let schema = Arc::new(source.schema().project(&columns).unwrap());
                 let expected = values::conform(&whole.project(&columns).unwrap(), &schema).unwrap();
-                let wave = Wave { columns, batch_bytes, batches: 3 };
+                let wave = Wave { columns, batch_bytes, batches: 3, tests: Vec::new() };
                 let batches: Vec<_> = std::iter::from_fn(|| source.read(&wave).unwrap()).flatten().collect();
                 assert!(concat_batches(&schema, &batches).unwrap() == expected, "{path:?} by {batch_bytes}");
                 source.settle(&|| Ok(())).unwrap();

@@ -132,7 +132,8 @@ impl ColumnBuilder<'_> {
                 }
             }
             (Values::Doubles { values, has_missing }, reading) => {
-                let is_plain = !rules.misses_numbers && matches!(reading, Reading::Double);
+                let is_double = *plan.field.data_type() == DataType::Float64;
+                let is_plain = !rules.misses_numbers && is_double && matches!(reading, Reading::Double);
                 let start = values.len();
                 match is_plain {
                     true => doubles::append(cells, mark, values),

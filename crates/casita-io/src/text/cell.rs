@@ -3,9 +3,11 @@
 use arrow::array::timezone::Tz;
 use arrow::compute::kernels::cast_utils::{parse_decimal, string_to_datetime};
 use arrow::datatypes::{DataType, Decimal256Type, TimeUnit, i256};
-use casita_core::table::values::trim_blanks;
+use casita_core::table::values::{SECONDS_1960_TO_1970, trim_blanks};
 use casita_core::table::{Column, missing};
+use chrono::DateTime;
 
+use super::dates::Spelling;
 use super::excerpt;
 use super::guess::{EMPTY, Kinds, Rules, WORDS};
 use super::number::{self, Number};
@@ -68,13 +70,24 @@ impl CellReader<'_> {
                 &text()?.replace('−', "-").replace(['\u{a0}', '\u{202f}'], " ").replace('£', "$"),
             ),
             _ if self.plan.is_guessed => return self.number(value)?.exact(),
-            _ => {
-                return number::truth(value)
-                    .map(f64::from)
-                    .or_else(|| self.number(value).map(Number::nearest));
-            }
+            _ => return number::truth(value).map(f64::from).or_else(|| self.held(self.number(value)?)),
         };
         read.or_else(|| self.number(value)?.is_missing().then_some(f64::NAN))
+    }
+
+    /// The nearest value of a declared type. A table that is appended to takes no whole number that would change.
+    fn held(&self, number: Number) -> Option<f64> {
+        const EXACT: f64 = (1u64 << 53) as f64;
+        let (nearest, is_single) = (number.nearest(), *self.plan.field.data_type() == DataType::Float32);
+        let fits = match number {
+            Number::Whole(_) | Number::Code(_) if is_single => {
+                f64::from(nearest as f32) == nearest && nearest.abs() < EXACT
+            }
+            Number::Whole(_) => number.exact().is_some(),
+            Number::Code(_) => nearest.abs() < EXACT,
+            _ => !is_single || (nearest as f32).is_finite() == nearest.is_finite(),
+        };
+        (fits || !self.plan.is_appended).then_some(nearest)
     }
 
     pub(super) fn integer(&self, value: &[u8]) -> Option<Option<i64>> {
@@ -119,7 +132,7 @@ impl CellReader<'_> {
             | DataType::Decimal64(precision, scale)
             | DataType::Decimal128(precision, scale)
             | DataType::Decimal256(precision, scale) => (precision, scale),
-            _ => (0, 0),
+            _ => (20, 0),
         }
     }
 
@@ -133,9 +146,11 @@ impl CellReader<'_> {
         // The library would round away what an exponent or a long fraction puts beyond the scale.
         let decimals = text.split_once(mark).map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len());
         let is_exact = !text.contains(['e', 'E']) && decimals as i64 <= scale.into();
-        is_exact
-            .then(|| parse_decimal::<Decimal256Type>(&text.replace(',', "."), precision, scale).ok())?
-            .map(Some)
+        let units = is_exact
+            .then(|| parse_decimal::<Decimal256Type>(&text.replace(',', "."), precision, scale).ok())??;
+        let is_unsigned = *self.plan.field.data_type() == DataType::UInt64;
+        (!is_unsigned || units.to_i128().is_some_and(|whole| u64::try_from(whole).is_ok()))
+            .then_some(Some(units))
     }
 
     pub(super) fn fits(&self, window: &Window, span: Span) -> bool {
@@ -158,6 +173,10 @@ impl CellReader<'_> {
                 "Set allowTruncation, raise the length",
             ),
             Reading::Informat(_) => ("does not fit its informat".to_owned(), "Change that"),
+            _ if self.plan.is_appended => (
+                format!("is not a valid {}", self.type_name()),
+                "Change the column's type with alterTable, give an informat",
+            ),
             _ => (format!("is not a valid {}", self.type_name()), "Give another type or an informat"),
         };
         Flaw {
@@ -177,15 +196,21 @@ impl CellReader<'_> {
         let Plan { field, reading, .. } = self.plan;
         match reading {
             Reading::Date(spelling) => format!("{:?}", spelling.temporal()).to_lowercase(),
-            Reading::Integer | Reading::Boolean => field.data_type().to_string().to_lowercase(),
-            _ => field.cas_type().name(),
+            _ => field.type_name(),
         }
     }
 }
 
 /// A time without an offset is one in `zone`.
 fn instant(text: &str, unit: &TimeUnit, zone: &Tz) -> Option<i64> {
-    let moment = string_to_datetime(zone, text).ok()?;
+    let otherwise = || {
+        let seconds = Spelling::Datetime.read(text).filter(|seconds| seconds.fract() == 0.0)? as i64;
+        DateTime::from_timestamp(seconds - SECONDS_1960_TO_1970, 0)?
+            .naive_utc()
+            .and_local_timezone(*zone)
+            .single()
+    };
+    let moment = string_to_datetime(zone, text).ok().or_else(otherwise)?;
     let per_tick = match unit {
         TimeUnit::Second => 1_000_000_000,
         TimeUnit::Millisecond => 1_000_000,

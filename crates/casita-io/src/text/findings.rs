@@ -20,6 +20,7 @@ pub struct Findings {
     pub(super) columns: Vec<Finding>,
     /// The file whose numbers settled the decimal mark.
     marked_by: Option<String>,
+    /// Of that file, or else of the first.
     delimiter: u8,
 }
 
@@ -80,6 +81,11 @@ impl Findings {
         self.marked_by.is_some() && self.habits.mark == Some(b',')
     }
 
+    /// A decimal comma that was found between other delimiters says nothing of a file with commas between its fields.
+    pub(super) fn allows_comma_in(&self, flavour: Flavour) -> bool {
+        !self.guessed_a_comma() || self.delimiter == b',' || flavour != Flavour::Csv { delimiter: b',' }
+    }
+
     /// Adds what a later file shows.
     pub(crate) fn merge(&mut self, later: Self) -> Result<()> {
         match (self.habits.mark, later.habits.mark) {
@@ -93,7 +99,10 @@ impl Findings {
                      and join them with table.append."
                 )));
             }
-            (None, mark) => (self.habits.mark, self.marked_by) = (mark, later.marked_by),
+            (None, Some(mark)) => {
+                (self.habits.mark, self.marked_by, self.delimiter) =
+                    (Some(mark), later.marked_by, later.delimiter)
+            }
             _ => {}
         }
         let known = self.positions();

@@ -66,7 +66,7 @@ impl Rules {
             guesses_dates: options.guess_dates || options.guess_types || options.target.is_some(),
             guesses_types: options.guess_types,
             prefers_integers,
-            marks_text: matches!(flavour, Flavour::Json | Flavour::Sheet),
+            marks_text: flavour == Flavour::Json || flavour == Flavour::Sheet && !options.guess_types,
             checks_widths: options.nchar_multiplier.is_none() && !options.allow_truncation,
         }
     }

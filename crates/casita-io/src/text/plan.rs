@@ -67,6 +67,8 @@ pub(crate) struct Plan {
     pub is_grouped: bool,
     /// Whether a value that does not fit is the guess's fault rather than the file's.
     pub is_guessed: bool,
+    /// Whether its type is that of a table which exists, and so may round no whole number.
+    pub is_appended: bool,
     pub is_left_out: bool,
     pub note: Option<String>,
 }
@@ -89,11 +91,11 @@ impl Plan {
             DataType::Boolean => (Reading::Boolean, own.clone()),
             DataType::Date32 | DataType::Date64 => usual(Temporal::Date),
             DataType::Time32(_) | DataType::Time64(_) => usual(Temporal::Time),
-            DataType::Timestamp(unit, zone) if zone.is_some() || is_iso && *unit == TimeUnit::Nanosecond => {
+            DataType::Timestamp(unit, zone) if zone.is_some() || is_iso && *unit != TimeUnit::Microsecond => {
                 (Reading::Instant(*unit, zone.as_deref().unwrap_or("+00:00").parse()?), own.clone())
             }
             DataType::Timestamp(..) => usual(Temporal::Datetime),
-            _ if own.is_integer() => (Reading::Integer, own.clone()),
+            _ if own.is_integer() && *own != DataType::UInt64 => (Reading::Integer, own.clone()),
             _ if own.is_floating() => match format.as_ref().and_then(casita_format::temporal) {
                 // casita and CAS save such a column as its numbers.
                 Some(temporal) if evidence.kinds & NUMBERS == 0 && evidence.others > evidence.numbers => {
@@ -106,7 +108,7 @@ impl Plan {
         };
         self.field = self.field.clone().with_data_type(data_type).with_char_width(None);
         self.is_grouped |= habits.reads_groups && habits.sure_mark().is_some();
-        (self.reading, self.is_guessed, self.note) = (reading, false, None);
+        (self.reading, self.is_guessed, self.is_appended, self.note) = (reading, false, true, None);
         Ok(())
     }
 
@@ -212,7 +214,17 @@ pub(super) fn plan(
     let is_expected = habits.prefers_integers && matches!(reading, Reading::Integer);
     let note = (is_guessed && !is_expected).then(|| note(name, &reading, evidence)).flatten();
     let (mark, is_grouped) = (grouping.unwrap_or(mark), grouping.is_some());
-    Ok(Plan { position, field, reading, mark, is_grouped, is_guessed, is_left_out: false, note })
+    Ok(Plan {
+        position,
+        field,
+        reading,
+        mark,
+        is_grouped,
+        is_guessed,
+        is_appended: false,
+        is_left_out: false,
+        note,
+    })
 }
 
 fn temporal_type(temporal: Temporal) -> CasType {

@@ -101,7 +101,11 @@ impl Text {
         self.findings = shared.clone();
         self.findings.columns = columns;
         let fields = self.findings.columns.iter().map(|column| column.evidence.mean_bytes() + 1.0);
-        self.plan(fields.sum::<f64>().max(1.0)).map(|()| true)
+        self.plan(fields.sum::<f64>().max(1.0))?;
+        if !shared.allows_comma_in(self.flavour) {
+            self.plans.iter_mut().for_each(|plan| (plan.mark, plan.is_grouped) = (b'.', false));
+        }
+        Ok(true)
     }
 
     /// Makes the plans from the first rows or from all.
@@ -286,6 +290,13 @@ impl Source for Text {
             notes.push(
                 "Numbers were read with a decimal comma. importOptions.decimal overrides that.".to_owned(),
             );
+        }
+        let mut named = self.plans[..self.records.named().min(self.plans.len())].iter();
+        if let Some(empty) = named.find(|plan| self.flavour == Flavour::Sheet && plan.has_no_values()) {
+            notes.push(format!(
+                "Column '{}' has no values. If it has formulas, open and save the workbook, so that they are computed.",
+                empty.field.name()
+            ));
         }
         let mut column_notes = self.plans.iter().filter_map(|plan| plan.note.clone());
         notes.extend(column_notes.by_ref().take(MOST_COLUMN_NOTES));
