@@ -10,9 +10,9 @@ use casita_core::error::{Error, Result};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
 use super::folders::Disk;
-use super::{Faults, Point, durable};
+use super::{Faults, Point, durable, mapping};
 
-/// The disk's free space is checked after each this many bytes.
+/// After each this many bytes, the disk's free space is checked, and it starts on what the sync will wait for.
 const CHECK_EVERY: usize = 8 << 20;
 
 pub struct NewFile {
@@ -90,10 +90,11 @@ pub(crate) fn hidden_name(folder: &Path) -> PathBuf {
 impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.unchecked += bytes.len();
-        if self.unchecked >= CHECK_EVERY
-            && !Disk::of(&self.folder)?.has_room_for(std::mem::take(&mut self.unchecked) as u64)
-        {
-            return Err(io::ErrorKind::StorageFull.into());
+        if self.unchecked >= CHECK_EVERY {
+            if !Disk::of(&self.folder)?.has_room_for(std::mem::take(&mut self.unchecked) as u64) {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
+            mapping::start_write_back(self.writer.get_ref());
         }
         self.writer.write(bytes)
     }
