@@ -6,11 +6,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
 use casita_core::error::{Error, Result};
-use casita_core::process::map_in_pool;
+use casita_core::process::{map_in_pool, pool};
 use casita_core::table::values;
 use casita_store::saved::Description;
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
 use parquet::basic::Compression as Codec;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -30,6 +32,8 @@ struct Writer<'a> {
     /// One for each leaf of the row group that is being gathered.
     columns: Vec<ArrowColumnWriter>,
     rows: usize,
+    /// The last row group, which is written while the next one begins.
+    closed: Vec<ArrowColumnChunk>,
 }
 
 pub(crate) fn create<'a>(
@@ -59,7 +63,7 @@ pub(crate) fn create<'a>(
     let started = ArrowWriter::try_new(file, schema.clone(), Some(properties))
         .and_then(ArrowWriter::into_serialized_writer);
     let (file, factory) = started.map_err(from_parquet)?;
-    Ok(Box::new(Writer { file, factory, schema, columns: Vec::new(), rows: 0 }))
+    Ok(Box::new(Writer { file, factory, schema, columns: Vec::new(), rows: 0, closed: Vec::new() }))
 }
 
 /// Parquet has no seconds, and the library would write these as bare integers.
@@ -94,19 +98,21 @@ impl Writer<'_> {
         if self.columns.is_empty() {
             self.columns = self
                 .factory
-                .create_column_writers(self.file.flushed_row_groups().len())
+                .create_column_writers(
+                    self.file.flushed_row_groups().len() + usize::from(!self.closed.is_empty()),
+                )
                 .map_err(from_parquet)?;
         }
-        let leaves = self
-            .schema
-            .fields()
-            .iter()
-            .zip(rows.columns())
-            .map(|(field, column)| compute_leaves(field, column));
-        let leaves = leaves.collect::<Result<Vec<_>, _>>().map_err(from_parquet)?;
-        map_in_pool(self.columns.iter_mut().zip(leaves.into_iter().flatten()), |(column, leaf)| {
-            column.write(&leaf).map_err(from_parquet)
-        })?;
+        let encode = || {
+            let columns = self.schema.fields().iter().zip(rows.columns());
+            let leaves =
+                map_in_pool(columns, |(field, column)| compute_leaves(field, column).map_err(from_parquet))?;
+            map_in_pool(self.columns.iter_mut().zip(leaves.into_iter().flatten()), |(column, leaf)| {
+                column.write(&leaf).map_err(from_parquet)
+            })
+        };
+        let (written, encoded) = pool().join(|| write_group(&mut self.file, &mut self.closed), encode);
+        written.and(encoded)?;
         self.rows += rows.num_rows();
         let bytes: usize = self.columns.iter().map(ArrowColumnWriter::memory_size).sum();
         if self.rows == MOST_ROW_GROUP_ROWS || bytes > MOST_ROW_GROUP_BYTES {
@@ -117,14 +123,20 @@ impl Writer<'_> {
     }
 
     fn end_group(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.rows) == 0 {
-            return Ok(());
+        if std::mem::take(&mut self.rows) > 0 {
+            self.closed = map_in_pool(self.columns.drain(..), |column| column.close().map_err(from_parquet))?;
         }
-        let chunks = map_in_pool(self.columns.drain(..), |column| column.close().map_err(from_parquet))?;
-        let mut group = self.file.next_row_group().map_err(from_parquet)?;
-        let appended = chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group));
-        appended.and_then(|()| group.close()).map(drop).map_err(from_parquet)
+        Ok(())
     }
+}
+
+fn write_group(file: &mut SerializedFileWriter<Output>, chunks: &mut Vec<ArrowColumnChunk>) -> Result<()> {
+    if chunks.is_empty() {
+        return Ok(());
+    }
+    let mut group = file.next_row_group().map_err(from_parquet)?;
+    let appended = chunks.drain(..).try_for_each(|chunk| chunk.append_to_row_group(&mut group));
+    appended.and_then(|()| group.close()).map(drop).map_err(from_parquet)
 }
 
 impl TableWriter for Writer<'_> {
@@ -140,6 +152,7 @@ impl TableWriter for Writer<'_> {
 
     fn finish(mut self: Box<Self>) -> Result<Option<String>> {
         self.end_group()?;
+        write_group(&mut self.file, &mut self.closed)?;
         self.file.close().map(|_| None).map_err(from_parquet)
     }
 }
