@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import change_jobs
 import file_jobs
 import growth
 import layout_jobs
@@ -25,6 +26,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Race]]] = {
     "layouts": layout_jobs.races,
     "dvr": layout_jobs.dvr,
     "files": file_jobs.races,
+    "changes": change_jobs.races,
     "sas7bdat": other_jobs.sas7bdat,
     "tpch": other_jobs.tpc_h,
     "sql": sql_jobs.races,

@@ -13,7 +13,10 @@ pub fn registry() -> &'static Registry {
         let sets = [casita_actions::SETS, &[&casita_sql::action::SET]].concat();
         #[cfg(not(feature = "sql"))]
         let sets = casita_actions::SETS.to_vec();
-        Registry::new(sets, casita_connectors::CONNECTORS)
+        let registry = Registry::new(sets, casita_connectors::CONNECTORS);
+        #[cfg(feature = "sql")]
+        let registry = registry.reading_views_with(casita_sql::action::read_view);
+        registry
     });
     &REGISTRY
 }

@@ -11,7 +11,7 @@ SOURCE = Path(__file__).parents[1] / "python"
 # A module or package may import only itself and those on earlier lines.
 LAYERS = [
     ["_core", "errors", "units"],
-    ["dask", "databases", "progress", "uploads", "views"],
+    ["dask", "databases", "progress", "sql_values", "uploads", "views"],
     ["notebook"],
     ["functions", "results"],
     ["_actions", "dispatch"],

@@ -2,6 +2,7 @@
 
 from ._core import __version__
 from .errors import (
+    CancelledError,
     CASError,
     ConflictError,
     DataError,
@@ -23,6 +24,7 @@ __all__ = [
     "CASError",
     "CASResults",
     "CASTable",
+    "CancelledError",
     "ConflictError",
     "DataError",
     "DataLossError",

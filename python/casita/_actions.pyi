@@ -221,9 +221,11 @@ class FedSqlActions:
         showStages: bool = ...,
         validateOnly: bool = ...,
         memory: int | str | PathLike[str] = ...,
+        params: Sequence[Any] | Any = ...,
+        resultTable: str | PathLike[str] = ...,
         **others: Any,
     ) -> CASResults:
-        """Runs one SQL statement: SELECT, CREATE TABLE ... AS SELECT, or DROP TABLE."""
+        """Runs one SQL statement: SELECT, CREATE TABLE or VIEW, INSERT, UPDATE, DELETE, MERGE, DROP or EXPLAIN."""
 
 class PercentileActions:
     """Exact percentiles."""
@@ -284,6 +286,12 @@ class SessionActions:
     ) -> CASResults:
         """Ends the session, and drops its tables and caslibs."""
 
+    def listActions(
+        self,
+        **others: Any,
+    ) -> CASResults:
+        """Lists the actions that the root's sessions are running, in every process. Progress is from 0 to 1, where it is known."""
+
     def listSessions(
         self,
         **others: Any,
@@ -303,6 +311,14 @@ class SessionActions:
         **others: Any,
     ) -> CASResults:
         """Names the session."""
+
+    def stopAction(
+        self,
+        *,
+        id: str | PathLike[str] = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Stops an action of any session, as Ctrl-C would, and waits up to 5 seconds for it to end."""
 
 class SessionPropActions:
     """The session's options."""
@@ -326,6 +342,7 @@ class SessionPropActions:
         locale: str | PathLike[str] = ...,
         timeZone: str | PathLike[str] = ...,
         appTag: str | PathLike[str] = ...,
+        actionTimeout: float = ...,
         **others: Any,
     ) -> CASResults:
         """Sets the session's options."""
@@ -606,6 +623,7 @@ class TableActions:
         drop: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
         columnOrder: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
         add: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
+        keepVersions: int = ...,
         **others: Any,
     ) -> CASResults:
         """Renames a table, or adds, renames, relabels, retypes, drops or reorders its columns. Only a new type rewrites the blocks, so a dropped column's bytes stay until its block is rewritten."""
@@ -620,6 +638,7 @@ class TableActions:
         badRows: str | PathLike[str] = ...,
         where: str | PathLike[str] = ...,
         vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
+        batchId: str | PathLike[str] | int = ...,
         **others: Any,
     ) -> CASResults:
         """Adds rows to a table. Columns are matched by name, and a file's text is read by the table's types."""
@@ -634,6 +653,30 @@ class TableActions:
         **others: Any,
     ) -> CASResults:
         """Lists the caslibs that the session sees."""
+
+    def changeLog(
+        self,
+        *,
+        name: str | PathLike[str] = ...,
+        caslib: str | PathLike[str] = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Lists the latest 10,000 changes to global tables, oldest first. Rows is missing where the table was dropped."""
+
+    def clone(
+        self,
+        *,
+        target: str | PathLike[str] = ...,
+        name: str | PathLike[str] = ...,
+        caslib: str | PathLike[str] = ...,
+        version: int = ...,
+        targetLib: str | PathLike[str] = ...,
+        replace: bool = ...,
+        promote: bool = ...,
+        keepVersions: int = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Makes a table that shares another's blocks, and so takes no space until one of them changes."""
 
     def columnInfo(
         self,
@@ -772,6 +815,7 @@ class TableActions:
         target: str | PathLike[str] = ...,
         targetLib: str | PathLike[str] = ...,
         replace: bool = ...,
+        ifVersion: int = ...,
         drop: bool = ...,
         quiet: bool = ...,
         **others: Any,
@@ -803,6 +847,16 @@ class TableActions:
         **others: Any,
     ) -> CASResults:
         """Counts a table's rows."""
+
+    def restore(
+        self,
+        *,
+        version: int = ...,
+        name: str | PathLike[str] = ...,
+        caslib: str | PathLike[str] = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Makes a table as it was in a kept version, without copying. That is a new version, so it can be undone too."""
 
     def save(
         self,
@@ -838,6 +892,7 @@ class TableActions:
         level: str = ...,
         blockLimit: int = ...,
         perNode: int = ...,
+        version: int = ...,
         **others: Any,
     ) -> CASResults:
         """Shows how a table is stored."""
@@ -857,6 +912,7 @@ class TableActions:
         name: str | PathLike[str] = ...,
         caslib: str | PathLike[str] = ...,
         quiet: bool = ...,
+        version: int = ...,
         **others: Any,
     ) -> CASResults:
         """Describes a table, or every table in a caslib."""
@@ -881,6 +937,31 @@ class TableActions:
         **others: Any,
     ) -> CASResults:
         """Makes a table of the caller's `data`: a file, a folder, a pattern, a list of those, a DataFrame or any Arrow stream."""
+
+    def upsert(
+        self,
+        *,
+        source: Any = ...,
+        on: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
+        target: str | CASTable | Mapping[str, Any] = ...,
+        schema: str = ...,
+        importOptions: str | Mapping[str, Any] = ...,
+        badRows: str | PathLike[str] = ...,
+        where: str | PathLike[str] = ...,
+        vars: Sequence[str | Mapping[str, Any]] | str | Mapping[str, Any] = ...,
+        batchId: str | PathLike[str] | int = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Replaces the rows whose keys the source has, and adds the source's others, in one commit."""
+
+    def versions(
+        self,
+        *,
+        name: str | PathLike[str] = ...,
+        caslib: str | PathLike[str] = ...,
+        **others: Any,
+    ) -> CASResults:
+        """Lists a table's versions, oldest first. Bytes are those of the files that no other version or table has."""
 
     def view(
         self,

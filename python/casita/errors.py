@@ -13,7 +13,7 @@ class NotFoundError(CASError):
     """A table, caslib, file or worker does not exist."""
 
     subject: str = ""
-    """What was looked for: action, caslib, column, file, table or worker."""
+    """What was looked for: action, caslib, column, file, job, table, version or worker."""
 
 
 class UnknownNameError(NotFoundError, ParameterError):
@@ -45,6 +45,10 @@ class DataLossError(CASError):
 
 class UnavailableError(CASError):
     """Something is short or out of reach just now, such as descriptors or a server. Trying again may work."""
+
+
+class CancelledError(CASError):
+    """The action was stopped by `casita kill`, or by the session's `actionTimeout`."""
 
 
 class WorkerDownError(UnavailableError):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from . import _core, dispatch, uploads
+from . import _core, dispatch, sql_values, uploads
 from .errors import CASError, NotFoundError, ParameterError
 from .progress import Progress, is_interactive
 from .results import CASResults
@@ -173,6 +173,7 @@ class CAS(ActionSets):
                 progress = stack.enter_context(contextlib.closing(Progress(action)))
             try:
                 data, notes = None, []
+                _convert_sql_values(action, params)
                 if (given := _take_data(action, params)) is not None:
                     data, notes = stack.enter_context(uploads.opened(given, self.root)), uploads.notes(given)
                 reply = self._core.call(action, params, data, progress)
@@ -225,6 +226,22 @@ class CAS(ActionSets):
         options |= {"delimiter" if key == "sep" else key: value for key, value in params.items()}
         return self.upload_file(path, importOptions={"filetype": "csv"} | options, **upload)
 
+    def sql(self, query: str, params: Sequence[Any] | None = None, **options: Any) -> Any:
+        """Runs a statement, with a value of `params` for each `?`. It takes `fedSql.execDirect`'s options.
+
+        A SELECT gives a handle on its rows, which are dropped when the last such handle goes. CREATE gives
+        a handle on what it made, and any other statement its results.
+        """
+        name = f"_SQL_{os.urandom(12).hex().upper()}"
+        given = {"query": query, "params": params, "resultTable": name, **options}
+        results = self._call("fedSql.execDirect", given, raise_errors=True)
+        table = results.get("casTable")
+        if table is not None and table.name == name:
+            drop: Callable[[], None] = functools.partial(_drop_result, self._core, name, table.caslib)
+            table._owner = owner = _Owner()
+            weakref.finalize(owner, self._cluster.off_loop(drop) if self._cluster else drop).atexit = False
+        return results if table is None else table
+
     def CASTable(self, name: str, caslib: str | None = None, **params: Any) -> CASTable:
         """A handle on a table, with any of `where`, `vars`, `groupBy` and the other `table` parameters."""
         return CASTable(self, name, caslib, **params)
@@ -238,12 +255,29 @@ def _take_data(action: str, params: dict[str, Any]) -> Any:
     action = action.rpartition(".")[2].lower()
     if action in ("upload", "addtable"):
         return params.pop("data", None)
-    sources = (key for key in params if action == "append" and key.lower() in ("source", "data"))
+    sources = (key for key in params if action in ("append", "upsert") and key.lower() in ("source", "data"))
     key = next((key for key in sources if uploads.is_rows(params[key])), None)
     if key is None:
         return None
     rows, params[key] = params[key], {"name": ""}
     return rows
+
+
+def _convert_sql_values(action: str, params: dict[str, Any]) -> None:
+    for key, values in params.items():
+        if key.lower() == "params" and values is not None and action.lower().endswith("execdirect"):
+            params[key] = sql_values.parameters(values)
+
+
+class _Owner:
+    """What the handles on a query's result have in common."""
+
+
+def _drop_result(session: _core.Session, name: str, caslib: str) -> None:
+    """A result that was promoted stays."""
+    table = {"name": name, "caslib": caslib}
+    if session.call("table.tableExists", table, None, None)["results"].get("exists") == 1:
+        session.call("table.dropTable", table, None, None)
 
 
 def _count(workers: Any) -> int:

@@ -21,7 +21,8 @@ pub(crate) fn raise(error: Error) -> PyErr {
         ErrorKind::Quota | ErrorKind::Retry(Retry::OutOfMemory) => "QuotaError",
         ErrorKind::DataLoss => "DataLossError",
         ErrorKind::Unavailable | ErrorKind::Retry(Retry::WorkerDown) => "UnavailableError",
-        ErrorKind::System | ErrorKind::Interrupted | ErrorKind::Callback | ErrorKind::Internal => "CASError",
+        ErrorKind::Interrupted => "CancelledError",
+        ErrorKind::System | ErrorKind::Callback | ErrorKind::Internal => "CASError",
     };
     Python::attach(|py| {
         if let Some(exception) = error.payload.as_ref().and_then(|payload| payload.downcast_ref::<PyErr>()) {

@@ -9,7 +9,7 @@ use casita_core::size::parse_bytes;
 use casita_core::table::values;
 use casita_engine::registry::{Reply, Value};
 use casita_engine::{
-    Confinement, Context, Hosting, Settings, TableSpec, ops, registry, {self as engine},
+    Activity, Confinement, Context, Hosting, Settings, TableSpec, ops, registry, {self as engine},
 };
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -128,7 +128,8 @@ impl Session {
 
     /// A table's blocks, all mapped at once. With `whole`, a table of no rows gives one empty block.
     fn blocks(&self, py: Python<'_>, table: &Bound<'_, PyAny>, whole: bool) -> PyResult<Vec<Block>> {
-        let mut export = self.with_table(py, table, |cx, spec| ops::export(cx, &cx.tables.input(spec)?))?;
+        let mut export =
+            self.with_table(py, "read", table, |cx, spec| ops::export(cx, &cx.tables.input(spec)?))?;
         if whole && export.blocks.is_empty() {
             export.blocks.push((String::new(), arrow::array::RecordBatch::new_empty(export.schema)));
         }
@@ -148,7 +149,7 @@ impl Session {
             true => Ok(ops::export(cx, &cx.tables.input(spec)?)?.into_stream()),
             false => ops::export_stream(cx, spec),
         };
-        let stream = self.with_table(py, table, open)?;
+        let stream = self.with_table(py, "read", table, open)?;
         let Some(schema) = super::views::requested(&stream.schema(), requested_schema)? else {
             return Ok(PyRecordBatchReader::new(stream));
         };
@@ -158,7 +159,7 @@ impl Session {
     }
 
     fn snapshot(&self, py: Python<'_>, table: &Bound<'_, PyAny>) -> PyResult<Snapshot> {
-        self.with_table(py, table, |cx, spec| cx.tables.snapshot(spec))
+        self.with_table(py, "snapshot", table, |cx, spec| cx.tables.snapshot(spec))
             .map(|snapshot| Snapshot(Some(snapshot)))
     }
 }
@@ -167,12 +168,15 @@ impl Session {
     pub fn with_table<T: Send>(
         &self,
         py: Python<'_>,
+        shown_as: &str,
         table: &Bound<'_, PyAny>,
         work: impl Fn(&Context, &TableSpec) -> Result<T> + Sync,
     ) -> PyResult<T> {
         let (spec, host) =
             (registry::parse_table(parameters(table)?).map_err(raise)?, PythonHost::new(None, None));
-        enter(py, || self.0.run(None, &host, |cx| work(cx, &spec)).result)
+        enter(py, || {
+            self.0.run(None, &Activity::begin(&self.0, shown_as, &host), |cx| work(cx, &spec)).result
+        })
     }
 }
 

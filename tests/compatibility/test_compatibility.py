@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 WRITTEN = runpy.run_path(str(HERE / "write.py"))
 
 
-@pytest.fixture(params=["v1", "v2"])
+@pytest.fixture(params=["v1", "v2", "v3"])
 def old_root(request, tmp_path):
     return shutil.copytree(HERE / request.param, tmp_path / "old")
 
@@ -59,6 +59,16 @@ def test_an_old_dvr_table_opens_whole(make_cas, tmp_path):
     assert details(table).MemoryFormat == "DVR" and details(table).CompressionRatio > 1
 
 
+def test_old_versions_clones_and_sql_views_open_whole(make_cas, tmp_path):
+    session = make_cas(shutil.copytree(HERE / "v3-versions", tmp_path / "old"))
+    table = session.CASTable("kept")
+    assert table.with_params(version=1).to_arrow().equals(WRITTEN["ROWS"][:8])
+    assert len(session.CASTable("pairs")) == 12 and len(session.changeLog().ChangeLog) == 4
+    assert table.append(WRITTEN["ROWS"], batchId="rest").rowsAppended == 0
+    table.dropTable()
+    assert session.CASTable("twin").to_arrow().equals(WRITTEN["ROWS"])
+
+
 def test_a_newer_root_is_refused_by_name(old_root):
     with contextlib.closing(sqlite3.connect(old_root / "catalog.db")) as catalog:
         catalog.execute("pragma user_version = 99")
@@ -72,7 +82,7 @@ def test_a_version_1_root_is_migrated_once_after_a_backup(make_cas, tmp_path):
     saved = (root / "catalog.v1.db").stat()
     make_cas(root).close()
     assert (root / "catalog.v1.db").stat().st_mtime_ns == saved.st_mtime_ns
-    for name, version in (("catalog.db", 2), ("catalog.v1.db", 1)):
+    for name, version in (("catalog.db", 3), ("catalog.v1.db", 1)):
         with contextlib.closing(sqlite3.connect(root / name)) as catalog:
             assert catalog.execute(
                 "select count(*), user_version from tables, pragma_user_version"

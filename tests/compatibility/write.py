@@ -55,10 +55,20 @@ def write_dvr(root):
     tidy(root)
 
 
+def write_versions(root):
+    with casita.CAS(root, workers=1) as session:
+        table = session.upload_frame(ROWS[:8], casOut={"name": "kept", "promote": True, "keepVersions": 2})
+        table.append(ROWS[8:], batchId="rest")
+        table.clone("twin", promote=True)
+        session.sql("create view pairs {options promote=true} as select id from kept join twin using (id)")
+    tidy(root)
+
+
 def tidy(root):
     with contextlib.closing(sqlite3.connect(root / "catalog.db")) as catalog:
         # These say where, and on which start of which system, it was written.
         catalog.executescript("update root set settings = json_remove(settings, '$.location', '$.boot')")
+        catalog.executescript("update changes set user = '', pid = 0")
         catalog.executescript("pragma journal_mode = delete; pragma page_size = 512; vacuum")
     for folder in ("sessions", "read"):
         shutil.rmtree(root / folder, ignore_errors=True)
@@ -67,3 +77,4 @@ def tidy(root):
 if __name__ == "__main__":
     write(Path(sys.argv[1]))
     write_dvr(Path(f"{sys.argv[1]}-dvr"))
+    write_versions(Path(f"{sys.argv[1]}-versions"))

@@ -184,3 +184,19 @@ def test_a_damaged_block_is_read_from_its_copy(s):
     assert set(s.cache.verify(repair=True).Problems["Node"]) == {"worker1"}
     s.failNode("worker2")
     assert by_id(table) == SALES
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_upserts_sql_writes_restores_and_clones(s, layout):
+    table = s.upload_frame(SALES, casOut={"name": "t", "promote": True, "keepVersions": 2, **LAYOUTS[layout]})
+    new = sales(2000, seed=4, first_id=29_000)
+    assert table.upsert(new, on="id").rowsUpdated == 1000
+    clone = table.clone("twin")
+    s.upload(CUSTOMERS, casOut="c")
+    s.sql("merge into t using c on c.customer = t.customer when matched then update set qty = tier")
+    judged = "select sum(coalesce(tier, qty)) n from upserted left join CUSTOMERS using (customer)"
+    upserted = pa.concat_tables([SALES[:29_000], new])
+    assert table["qty"].sum() == duckdb.sql(judged).fetchall()[0][0] and by_id(clone) == upserted
+    assert len(clone.with_params(whereTable="c")) == pc.sum(pc.less(upserted["customer"], 150)).as_py()
+    table.restore(version=1)
+    assert by_id(table) == SALES and s.cache.verify().Problems.empty

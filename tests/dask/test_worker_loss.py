@@ -154,3 +154,15 @@ def test_a_frozen_worker_is_left_when_the_scheduler_gives_up(on_dask, dask_proce
     finally:
         dask_processes.kill(pid)
     on_dask.close()
+
+
+def test_an_upsert_and_its_versions_outlive_a_killed_worker(on_dask, dask_processes):
+    s, new = on_dask, sales(60_000, seed=1, first_id=30_000)
+    table = s.upload_frame(SALES, casOut={"name": "t", "keepVersions": 1, "maxMemSize": "128K"})
+    folder, pid = s.getCacheInfo().diskCacheInfo["path"][0], dask_processes.pid_of(s, "worker1")
+    done = during(s, lambda: table.upsert(new, on="id"), folder, lambda: dask_processes.kill(pid))
+    assert (done.rowsUpdated, done.rowsInserted) == (30_000, 30_000) and by_id(table)[30_000:] == new
+    table.restore(version=1)
+    assert by_id(table) == SALES
+    dask_processes.resize(3)
+    wait_until(lambda: len(workers_of(s)) == 3)

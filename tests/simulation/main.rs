@@ -9,6 +9,7 @@ mod file_steps;
 mod model;
 mod power_cut;
 mod steps;
+mod version_steps;
 mod world;
 
 use std::panic::catch_unwind;
@@ -29,6 +30,7 @@ fn simulate(seed: u64) -> Vec<String> {
     for _ in 0..STEPS {
         world.step();
         world.check_promises();
+        world.check_versions();
     }
     world.finish()
 }

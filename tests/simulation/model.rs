@@ -39,6 +39,8 @@ pub(crate) type Key = (Option<usize>, &'static str);
 #[derive(Default)]
 pub(crate) struct Model {
     pub tables: BTreeMap<Key, Table>,
+    /// What each version held when it was last current, and how many earlier ones were kept then.
+    pub versions: BTreeMap<u64, (Table, usize)>,
     /// The one saved table.
     pub file: Option<Table>,
     /// The global tables, as the latest backup has them.

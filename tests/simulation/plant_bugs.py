@@ -66,8 +66,13 @@ BUGS = {
     ),
     "A backup keeps the tables of the one before": (
         "crates/casita-engine/src/ops/backup.rs",
-        "old_tables.map(Change::Drop)",
-        "old_tables.skip(1).map(Change::Drop)",
+        ".filter(is_current).map(Change::Drop)",
+        ".filter(is_current).skip(1).map(Change::Drop)",
+    ),
+    "A file is removed though a clone or a version has it": (
+        "crates/casita-engine/src/session/cleanup.rs",
+        "|garbage| !garbage.is_shared",
+        "|_| true",
     ),
 }
 

@@ -33,7 +33,7 @@ impl World {
         let (name, other) =
             (*NAMES.choose(&mut self.random).unwrap(), *NAMES.choose(&mut self.random).unwrap());
         let Some(key) = self.model.find(client, name) else { return self.load(client, name) };
-        match self.random.random_range(0..28) {
+        match self.random.random_range(0..37) {
             0 => self.load(client, name),
             1..=4 => self.append(client, key, other),
             5..=7 => self.edit(client, key),
@@ -53,6 +53,10 @@ impl World {
             }
             24 => self.back_up(client),
             25 => self.query(client, key, other),
+            26..=27 => self.upsert(client, key),
+            28..=29 => self.keep_versions(client, key),
+            30..=32 => self.restore(client, key),
+            33..=34 => self.clone_table(client, key, other),
             _ => {
                 self.cut_power();
                 self.check_files();
@@ -66,7 +70,7 @@ impl World {
             Layout { copies: self.random.random_range(0..=2), repeated: kind == 0, partitioned: kind == 1 };
         let keys = if layout.partitioned { vec!["k"] } else { vec![] };
         let indexed = if kind == 2 { vec!["k"] } else { vec![] };
-        let out = json!({"name": name, "replace": true, "copies": layout.copies, "repeat": layout.repeated, "partition": keys, "indexVars": indexed});
+        let out = json!({"name": name, "replace": true, "copies": layout.copies, "repeat": layout.repeated, "partition": keys, "indexVars": indexed, "keepVersions": (kind % 2 == 1).then_some(2)});
         (out, layout)
     }
 
@@ -112,7 +116,12 @@ impl World {
     fn edit(&mut self, client: usize, key: Key) {
         let (k, column) = (self.random.random_range(0..5), self.random.random_range(0..3));
         let table = json!({"name": key.1, "where": format!("k = {k}")});
+        let statement =
+            ["delete from ?", "update ? set k = 4 - k", "update ? set v = 4 - v"][column].replace('?', key.1);
         let action = match column {
+            _ if self.random.random_bool(0.3) => {
+                ("execDirect", json!({"query": format!("{statement} where k = {k}")}), &[][..])
+            }
             0 => ("deleteRows", json!({"table": table}), &[][..]),
             1 => ("update", json!({"table": table, "set": {"var": "k", "value": "4 - k"}}), &[][..]),
             _ => ("update", json!({"table": table, "set": {"var": "v", "value": "4 - v"}}), &[][..]),
@@ -194,7 +203,8 @@ impl World {
     fn rebalance(&mut self, client: usize, key: Key) {
         let copies = self.random.random_range(0..=2).min(self.workers().len() - 1);
         // Even one that fails midway may have removed copies, from old versions too.
-        let snapshot = self.snapshot.iter_mut().map(|(.., table)| table);
+        let versions = self.model.versions.values_mut().map(|(table, _)| table);
+        let snapshot = self.snapshot.iter_mut().map(|(.., table)| table).chain(versions);
         for table in
             self.model.tables.get_mut(&key).into_iter().chain(snapshot).filter(|table| !table.repeated)
         {

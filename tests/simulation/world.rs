@@ -93,7 +93,11 @@ impl World {
     }
 
     pub(crate) fn tables(&mut self) -> impl Iterator<Item = &mut Table> {
-        self.model.tables.values_mut().chain(self.snapshot.iter_mut().map(|(.., table)| table))
+        self.model
+            .tables
+            .values_mut()
+            .chain(self.model.versions.values_mut().map(|(table, _)| table))
+            .chain(self.snapshot.iter_mut().map(|(.., table)| table))
     }
 
     /// Runs an action, perhaps with a fault. If it succeeds, `apply` changes the model, given the number of
@@ -121,6 +125,9 @@ impl World {
             WorkerLoss => Some(Box::new(move || {
                 is_lost.store(auditor.call("failNode", json!({"node": victim})).is_ok(), Relaxed)
             })),
+            Intrusion if name == "execDirect" && parameters.get("casOut").is_none() => {
+                Some(self.intrusion("update"))
+            }
             Intrusion => Some(self.intrusion(name)),
             PowerCut => Some(Box::new(move || disk.turn_off())),
             IoError | FullDisk | Crash => None,
@@ -240,7 +247,7 @@ impl World {
         }
         let listed = self.catalog.read(|tx| tx.every_table()).unwrap();
         assert_eq!(
-            listed.iter().filter(|table| !table.dropped).count(),
+            listed.iter().filter(|table| !table.dropped && table.history.kept_for.is_none()).count(),
             self.model.tables.len(),
             "the tables are not the model's"
         );

@@ -148,7 +148,7 @@ def test_special_missing_values_pass_through_and_are_never_invented(any_cas):
         ("select 1; select 2", casita.ParameterError, "one at a time"),
         ("create table t {options replce=true} as select 1", casita.ParameterError, "Did you mean 'replace'"),
         ("create table t {options replace=true as select 1", casita.ParameterError, "Syntax error"),
-        ("insert into cars values (1)", casita.ParameterError, "table.append"),
+        ("alter table cars drop column make", casita.ParameterError, "table.alterTable"),
         ("with recursive t as (select 1) select * from t", casita.ParameterError, "RECURSIVE"),
         ("select " + "1 + " * 20_000 + "1", casita.ParameterError, "operators deep"),
         ("select 1 except all select 1", casita.ParameterError, "EXCEPT ALL"),

@@ -1,5 +1,6 @@
 """The planner sees only the columns that a query names, and copies no step. Neither may show in an answer."""
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -58,3 +59,27 @@ def test_a_long_chain_of_steps(cas):
 def test_fedsql_names_nest(cas, function, start, expected):
     cas.upload({"x": [2.5], "t": ["a"]}, casOut="t")
     assert rows(cas, f"select {f'{function}(' * 30}{start}{')' * 30} as y from t") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select * from t where 1 = 0",
+        "select * from t where null",
+        "select * from t limit 0",
+        "select t.* from t where a = 1 and a = 2 order by b",
+        "select * from t where a not in (1, null)",
+        "select * from (select * from t where a between 5 and 2) x",
+        "select y.* from t x join t y on false",
+        "select y.* from t x join t y on x.a = y.a and y.a = 1 and y.a = 2",
+        "select y.* from t x left join (select * from t where false) y on x.a = y.a",
+        "select * from t where exists (select 1 from t where false)",
+        "select * from t where a in (select a from t limit 0)",
+    ],
+)
+def test_a_table_whose_rows_cannot_match_keeps_every_column_and_label(any_cas, query):
+    t = pa.table({name: [1, 2] for name in "abcdefgh"})
+    any_cas.upload_frame(t, casOut="t").alterTable(columns=[{"name": "e", "label": "Fifth"}])
+    result = any_cas.sql(query)
+    assert result.to_arrow().to_pydict() == duckdb.sql(query).to_arrow_table().to_pydict()
+    assert result.columnInfo().ColumnInfo.Label[4] == "Fifth"

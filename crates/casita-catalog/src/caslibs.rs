@@ -138,7 +138,7 @@ impl Tx<'_> {
     }
 
     /// Drops its tables too, in every session that sees it.
-    pub fn drop_caslib(&self, caslib: &Caslib) -> Result<()> {
+    pub fn drop_caslib(&self, caslib: &Caslib, actor: &crate::Actor) -> Result<()> {
         if self.confinement().is_some() && !caslib.added_by_client {
             return Err(Error::parameter(format!(
                 "The caslib {} belongs to the server's operator. Drop its tables instead.",
@@ -150,7 +150,7 @@ impl Tx<'_> {
         for table in self.all(sql, params![caslib.key(), columns::of_scope(caslib.scope)], |row| {
             Ok(TableId(row.get(0)?))
         })? {
-            self.drop_table(table)?;
+            self.drop_table(table).and_then(|()| self.log_change(table, actor))?;
         }
         self.run(
             "DELETE FROM caslibs WHERE key = ? AND session = ?",

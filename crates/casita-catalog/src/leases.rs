@@ -36,12 +36,14 @@ impl Tx<'_> {
         self.take(job, Lease::Turn(table))
     }
 
-    /// A job that has ended, or died, stands in nobody's way.
-    pub fn has_turn(&self, job: JobId, table: TableId) -> Result<bool> {
+    /// The first job that is ahead of this one in the queue. One that has ended, or died, stands in nobody's way.
+    pub fn job_ahead(&self, job: JobId, table: TableId) -> Result<Option<JobId>> {
         let ahead: Vec<JobId> =
             self.holders(Lease::Turn(table))?.into_iter().take_while(|&other| other != job).collect();
-        Ok(ahead.is_empty()
-            || self.holds().map(|holds| !ahead.iter().any(|&other| holds.is_running(other)))?)
+        if ahead.is_empty() {
+            return Ok(None);
+        }
+        self.holds().map(|holds| ahead.into_iter().find(|&other| holds.is_running(other)))
     }
 
     pub fn start_draining(&self, job: JobId, worker: &WorkerEntry) -> Result<()> {

@@ -1,9 +1,10 @@
 //! The ledger: every cache file, and the bytes that running actions have reserved.
 //!
 //! A file is reserved, written, then committed. To go, it is retired, unlinked, then forgotten. Each step
-//! can be repeated, so any process can finish what a dead one began.
+//! can be repeated, so any process can finish what a dead one began. Clones and kept versions have homes that name
+//! the same file. A new one is only ever made from one that is not retired.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use casita_core::error::{Error, Result};
@@ -29,11 +30,12 @@ pub struct KeptBlock {
 }
 
 pub struct Garbage {
-    /// To [`Tx::forget`] it by.
-    pub id: i64,
+    id: i64,
     pub home: Home,
     /// Of its table.
     pub scope: Scope,
+    /// Whether another home still needs its file.
+    pub is_shared: bool,
 }
 
 pub struct Reservation {
@@ -56,20 +58,32 @@ impl Tx<'_> {
         .map(drop)
     }
 
-    /// Gives a block exactly these homes, and retires its others. Fails as stale unless it still has
-    /// the homes that `block` lists.
+    /// Gives a block exactly these homes, and retires its others. So it does wherever the table's kept versions have
+    /// the block. Fails as stale unless it still has the homes that `block` lists.
     pub fn rehome(&self, block: &Block, homes: &[Home]) -> Result<()> {
         let stale = || Error::stale("Another action keeps moving the same blocks.");
         let id = block.id.ok_or_else(stale)?;
+        let (table, died) = self.replace_homes(id, &block.homes, homes)?.ok_or_else(stale)?;
+        let twins = if died.is_none() { self.twins(table, block)? } else { Vec::new() };
+        twins.into_iter().try_for_each(|twin| self.replace_homes(twin, &block.homes, homes).map(drop))
+    }
+
+    /// Gives the block's table, and the version at which it died. `None` if its homes are not the `expected` ones.
+    fn replace_homes(
+        &self,
+        id: BlockId,
+        expected: &[Home],
+        homes: &[Home],
+    ) -> Result<Option<(TableId, Option<i64>)>> {
         let sql = "SELECT table_id, died FROM blocks WHERE id = ?";
         let found =
             self.first(sql, [id.0], |row| Ok((TableId(row.get(0)?), row.get::<_, Option<i64>>(1)?)))?;
-        let (table, died) = found.ok_or_else(stale)?;
+        let Some((table, died)) = found else { return Ok(None) };
         let sql = "SELECT id, node, place FROM homes WHERE block = ? AND died IS ? ORDER BY rank";
         let old =
             self.all(sql, params![id.0, died], |row| Ok((row.get::<_, i64>(0)?, columns::home(row, 1)?)))?;
-        if !old.iter().map(|(_, home)| home).eq(&block.homes) {
-            return Err(stale());
+        if !old.iter().map(|(_, home)| home).eq(expected) {
+            return Ok(None);
         }
         let version = self.next_version(table)?;
         self.run("DELETE FROM absent_homes WHERE block = ?", [id.0])?;
@@ -80,8 +94,8 @@ impl Tx<'_> {
                 None => self.run("UPDATE homes SET died = ? WHERE id = ?", [retired.column(), *row])?,
             };
         }
-        let mut added = homes.iter().enumerate().filter(|(_, home)| !block.homes.contains(home));
-        added.try_for_each(|(rank, home)| self.add_home(id, rank, died, home))
+        let mut added = homes.iter().enumerate().filter(|(_, home)| !expected.contains(home));
+        added.try_for_each(|(rank, home)| self.add_home(id, rank, died, home)).map(|()| found)
     }
 
     /// Retires everything on a worker, whoever is reading it.
@@ -146,7 +160,8 @@ impl Tx<'_> {
 
     /// The retired homes that nobody holds.
     pub fn garbage(&self) -> Result<Vec<Garbage>> {
-        let sql = "SELECT h.id, h.node, h.place, b.table_id, b.born, h.died, t.session \
+        let sql = "SELECT h.id, h.node, h.place, b.table_id, b.born, h.died, t.session, \
+                   (SELECT count(*) FROM homes o WHERE o.file = h.file AND o.node = h.node) \
                    FROM homes h INDEXED BY retired_homes CROSS JOIN blocks b ON b.id = h.block \
                    CROSS JOIN tables t ON t.id = b.table_id WHERE h.died IS NOT NULL";
         let mut holds = None;
@@ -158,19 +173,28 @@ impl Tx<'_> {
             if holds.keeps(TableId(row.get(3)?), row.get(4)?..row.get(5)?) {
                 return Ok(None);
             }
-            Ok(Some(Garbage {
-                id: row.get(0)?,
-                home: columns::home(row, 1)?,
-                scope: columns::scope(row, 6)?,
-            }))
+            let (id, home, scope) = (row.get(0)?, columns::home(row, 1)?, columns::scope(row, 6)?);
+            Ok(Some((Garbage { id, home, scope, is_shared: false }, row.get::<_, usize>(7)?)))
         })?;
-        Ok(retired.into_iter().flatten().collect())
+        let file_of = |Garbage { home, .. }: &Garbage| {
+            (home.worker, home.backing.cache_file().map(|file| file.name.clone()))
+        };
+        let mut unneeded = HashMap::<_, usize>::new();
+        retired.iter().flatten().for_each(|(garbage, _)| *unneeded.entry(file_of(garbage)).or_default() += 1);
+        let judged = |(garbage, homes): (Garbage, usize)| Garbage {
+            is_shared: unneeded[&file_of(&garbage)] < homes,
+            ..garbage
+        };
+        Ok(retired.into_iter().flatten().map(judged).collect())
     }
 
-    /// Forgets homes whose files are gone, and whatever dead blocks and tables that leaves empty.
-    pub fn forget(&self, homes: &[i64]) -> Result<()> {
-        for home in homes {
-            self.run("DELETE FROM homes WHERE id = ?", [home])?;
+    /// Forgets homes whose files are gone or shared, and whatever dead blocks and tables that leaves empty. One that has
+    /// since become its file's last is left for the next time.
+    pub fn forget(&self, garbage: &[Garbage]) -> Result<()> {
+        let sql = "DELETE FROM homes AS h WHERE id = ? AND \
+                   (NOT ? OR EXISTS (SELECT 1 FROM homes o WHERE o.file = h.file AND o.node = h.node AND o.id != h.id))";
+        for Garbage { id, is_shared, .. } in garbage {
+            self.run(sql, params![id, is_shared])?;
         }
         self.run("DELETE FROM blocks WHERE died IS NOT NULL AND NOT EXISTS (SELECT 1 FROM homes WHERE block = blocks.id)", [])?;
         let sql = "DELETE FROM tables WHERE key IS NULL AND NOT EXISTS (SELECT 1 FROM blocks WHERE table_id = tables.id) \

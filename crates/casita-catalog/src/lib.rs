@@ -6,7 +6,9 @@
 mod absences;
 mod access_times;
 mod announcements;
+mod batches;
 pub mod caslibs;
+mod changes;
 mod columns;
 mod confinement;
 mod database;
@@ -20,11 +22,14 @@ mod root;
 mod sessions;
 mod tables;
 mod unsynced;
+mod versions;
 
 pub use announcements::Announced;
 pub use caslibs::{Caslib, DataSource};
+pub use changes::{Actor, LoggedChange};
 pub use confinement::Confinement;
 pub use database::{Catalog, Patience, Tx};
 pub use holds::{Hold, Holds};
-pub use sessions::{SessionLabel, SessionLock};
+pub use sessions::{RunningAction, SessionLabel, SessionLock};
 pub use tables::{Delta, Entry, TableVersion};
+pub use versions::{History, Replica};

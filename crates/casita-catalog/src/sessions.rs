@@ -26,12 +26,27 @@ pub struct SessionLabel {
     pub pid: u32,
     pub uuid: String,
     pub name: String,
+    #[serde(default)]
+    pub running: Vec<RunningAction>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunningAction {
+    /// Among the session's actions.
+    pub number: i64,
+    pub action: String,
+    pub table: String,
+    pub started: f64,
+    pub progress: Option<f64>,
+    pub waits_for: String,
 }
 
 pub struct SessionLock {
     pub id: SessionId,
     file: Arc<Mutex<Option<File>>>,
     holds: Mutex<OwnHolds>,
+    /// With the file's length.
+    label: Mutex<(SessionLabel, usize)>,
 }
 
 impl SessionLock {
@@ -51,20 +66,37 @@ impl SessionLock {
             }
         };
         fork::close_in_child(&file);
-        Ok(Self { id, file, holds: Mutex::default() })
+        Ok(Self { id, file, holds: Mutex::default(), label: Mutex::default() })
     }
 
-    /// It is only for the curious, so a failure is ignored.
-    pub fn write_label(&self, label: &SessionLabel) {
+    /// The file is only for the curious, so a failure to write it is ignored.
+    pub fn change_label(&self, change: impl FnOnce(&mut SessionLabel)) {
         let _no_fork = fork::hold_off();
-        if let (Some(file), Ok(json)) = (&*self.file.lock(), serde_json::to_vec(label)) {
-            let _ = file.write_all_at(&json, 0).and_then(|()| file.set_len(json.len() as u64));
+        let (label, length) = &mut *self.label.lock();
+        change(label);
+        if let (Some(file), Ok(mut json)) = (&*self.file.lock(), serde_json::to_vec(label)) {
+            // Blanks are cheaper than cutting the file short.
+            *length = json.len().max(*length);
+            json.resize(*length, b' ');
+            let _ = file.write_all_at(&json, 0);
         }
     }
 
+    /// Not within a transaction.
+    pub fn label(&self) -> SessionLabel {
+        let _no_fork = fork::hold_off();
+        self.label.lock().0.clone()
+    }
+
+    /// It may be read halfway through a write.
     pub fn read_label(root: &Path, session: SessionId) -> SessionLabel {
-        let json = fs::read(Self::path(root, session)).unwrap_or_default();
-        serde_json::from_slice(&json).unwrap_or_default()
+        let read = |_| serde_json::from_slice(&fs::read(Self::path(root, session)).ok()?).ok();
+        (0..10).find_map(read).unwrap_or_default()
+    }
+
+    /// The file whose existence asks an action to stop.
+    pub fn stop_request(root: &Path, session: SessionId, action: i64) -> PathBuf {
+        root.join(FOLDER).join(format!("{}.{action}.stop", session.0))
     }
 
     /// Shows that the job is running, until [`Self::let_go`].
@@ -115,7 +147,15 @@ impl SessionLock {
     }
 
     pub fn remove(root: &Path, session: SessionId) {
-        let _ = fs::remove_file(Self::path(root, session));
+        let own = format!("{}.", session.0);
+        let files = root.join(FOLDER).read_dir().into_iter().flatten().flatten();
+        let requests = files.filter(|file| {
+            file.file_name().to_str().is_some_and(|name| name.starts_with(&own) && name.ends_with(".stop"))
+        });
+        requests
+            .map(|file| file.path())
+            .chain([Self::path(root, session)])
+            .for_each(|path| drop(fs::remove_file(path)));
     }
 
     /// Of sessions that were killed as they opened. One that is opening now starts again under another number.

@@ -12,7 +12,7 @@ use casita_store::record;
 use rusqlite::{Row, params};
 
 use super::failure::Fallible;
-use super::{Caslib, Tx};
+use super::{Caslib, History, Tx};
 use crate::columns;
 use crate::columns::blob;
 
@@ -27,6 +27,7 @@ pub struct Entry {
     pub accessed: f64,
     pub dropped: bool,
     pub header: Header,
+    pub history: History,
 }
 
 /// One version of a table, with its blocks.
@@ -35,6 +36,7 @@ pub struct TableVersion {
     pub id: TableId,
     pub version: i64,
     pub scope: Scope,
+    pub history: History,
     pub manifest: Arc<Manifest>,
 }
 
@@ -54,11 +56,20 @@ pub struct Delta {
     pub added: Vec<Block>,
     /// Blocks that keep their files, and are described anew.
     pub relabelled: Vec<Block>,
+    /// Whether users see the same version afterwards, as when blocks are only split.
+    pub is_same_version: bool,
+    /// A new number of versions to keep.
+    pub keep: Option<u32>,
+    /// The `batchId` of the new rows.
+    pub batch: Option<String>,
+    /// The table whose blocks `added` are, and whose batches come with them.
+    pub shared_with: Option<TableId>,
 }
 
-const ENTRY: &str = "SELECT id, session, version, rows, accessed, key IS NULL, header FROM tables";
+pub(super) const ENTRY: &str = "SELECT id, session, version, rows, accessed, key IS NULL, header, \
+                                number, made_by, made, keep, kept_for FROM tables";
 
-fn entry(row: &Row) -> Fallible<Entry> {
+pub(super) fn entry(row: &Row) -> Fallible<Entry> {
     Ok(Entry {
         id: TableId(row.get(0)?),
         scope: columns::scope(row, 1)?,
@@ -67,6 +78,13 @@ fn entry(row: &Row) -> Fallible<Entry> {
         accessed: row.get(4)?,
         dropped: row.get(5)?,
         header: blob(row, 6)?,
+        history: History {
+            number: row.get(7)?,
+            made_by: row.get(8)?,
+            made: row.get(9)?,
+            keep: row.get(10)?,
+            kept_for: row.get::<_, Option<i64>>(11)?.map(TableId),
+        },
     })
 }
 
@@ -78,7 +96,16 @@ impl Entry {
 
 impl Delta {
     pub fn new(header: Header) -> Self {
-        Self { header, removed: Vec::new(), added: Vec::new(), relabelled: Vec::new() }
+        Self {
+            header,
+            removed: Vec::new(),
+            added: Vec::new(),
+            relabelled: Vec::new(),
+            is_same_version: false,
+            keep: None,
+            batch: None,
+            shared_with: None,
+        }
     }
 
     /// Puts every block in bucket 0, in the same order, for a table that is no longer partitioned.
@@ -126,7 +153,7 @@ impl Tx<'_> {
         self.all(&sql, params![caslib.key(), session.0, columns::of_scope(caslib.scope)], entry)
     }
 
-    /// The tables of every session, dropped ones included.
+    /// The tables of every session, dropped ones and kept versions included.
     pub fn every_table(&self) -> Result<Vec<Entry>> {
         self.all(&format!("{ENTRY} ORDER BY id"), [], entry)
     }
@@ -170,7 +197,13 @@ impl Tx<'_> {
         )?;
         blocks.sort_by_key(|block| (block.bucket, block.start));
         let manifest = Arc::new(Manifest { header: entry.header.clone(), blocks });
-        Ok(TableVersion { id: entry.id, version: entry.version, scope: entry.scope, manifest })
+        Ok(TableVersion {
+            id: entry.id,
+            version: entry.version,
+            scope: entry.scope,
+            history: entry.history.clone(),
+            manifest,
+        })
     }
 
     /// Where a reader of `version` can find each block now.
@@ -213,9 +246,10 @@ impl Tx<'_> {
         let current = current.ok_or_else(stale)?;
         let (caslib, key) = (name::key(&delta.header.caslib), name::key(&delta.header.name));
         let sql = "SELECT 1 FROM tables WHERE caslib = ? AND key = ? AND session = ? AND id != ?";
-        if self
-            .first(sql, params![caslib, key, columns::of_scope(current.scope), old.id.0], |_| Ok(()))?
-            .is_some()
+        if current.history.kept_for.is_none()
+            && self
+                .first(sql, params![caslib, key, columns::of_scope(current.scope), old.id.0], |_| Ok(()))?
+                .is_some()
         {
             let taken = delta.header.title();
             return Err(Error::conflict(format!(
@@ -243,16 +277,25 @@ impl Tx<'_> {
         let rows = current.rows + delta.added.iter().map(|block| block.rows).sum::<u64>()
             - delta.removed.iter().map(|block| block.rows).sum::<u64>();
         self.run("UPDATE tables SET rows = ? WHERE id = ?", params![rows, old.id.0])?;
+        delta.shared_with.map(|source| self.copy_batches(source, old.id)).transpose()?;
+        delta.batch.as_ref().map(|batch| self.add_batch(old.id, batch)).transpose()?;
         self.set_header(old.id, current.scope, &delta.header)
     }
 
     /// Gives a table another name or scope, which must be free.
     pub fn move_table(&self, id: TableId, scope: Scope, header: &Header) -> Result<()> {
         self.next_version(id)?;
+        let sql = "UPDATE tables SET session = ?, version = version + 1 WHERE kept_for = ? AND key NOT NULL";
+        self.run(sql, [columns::of_scope(scope), id.0])?;
         self.set_header(id, scope, header)
     }
 
+    /// With its kept versions.
     pub fn drop_table(&self, id: TableId) -> Result<()> {
+        self.kept_ids(id)?.into_iter().chain([id]).try_for_each(|table| self.drop_alone(table))
+    }
+
+    pub(super) fn drop_alone(&self, id: TableId) -> Result<()> {
         let version = self.next_version(id)?;
         let sql = "UPDATE homes SET died = ? WHERE died IS NULL AND block IN (SELECT id FROM blocks WHERE table_id = ?)";
         self.run(sql, [version, id.0])?;
@@ -266,25 +309,16 @@ impl Tx<'_> {
             .ok_or_else(|| Error::internal("the table has vanished"))
     }
 
+    /// A kept version stays without a name.
     fn set_header(&self, id: TableId, scope: Scope, header: &Header) -> Result<()> {
-        let sql = "UPDATE tables SET caslib = ?, key = ?, session = ?, accessed = ?, lifetime = ?, header = ? WHERE id = ?";
+        self.run("UPDATE tables SET header = ? WHERE id = ?", params![record::encode(header)?, id.0])?;
+        let sql = "UPDATE tables SET caslib = ?, key = ?, session = ?, accessed = ?, lifetime = ? \
+                   WHERE id = ? AND kept_for IS NULL";
         let (caslib, key) = (name::key(&header.caslib), name::key(&header.name));
-        self.run(
-            sql,
-            params![
-                caslib,
-                key,
-                columns::of_scope(scope),
-                now(),
-                header.lifetime,
-                record::encode(header)?,
-                id.0
-            ],
-        )
-        .map(drop)
+        self.run(sql, params![caslib, key, columns::of_scope(scope), now(), header.lifetime, id.0]).map(drop)
     }
 
-    fn add_blocks(&self, table: TableId, version: i64, blocks: &[Block]) -> Result<()> {
+    pub(super) fn add_blocks(&self, table: TableId, version: i64, blocks: &[Block]) -> Result<()> {
         for block in blocks {
             let sql = "INSERT INTO blocks (table_id, born, body) VALUES (?, ?, ?)";
             let id = self.insert(sql, params![table.0, version, record::encode(block)?])?;

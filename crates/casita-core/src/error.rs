@@ -29,6 +29,7 @@ pub enum ErrorKind {
     Unavailable,
     /// The operating system, or a remote service, refused.
     System,
+    /// Somebody stopped the action, or its time ran out.
     Interrupted,
     /// A Python callback raised.
     Callback,
@@ -57,7 +58,9 @@ pub enum Subject {
     Caslib,
     Column,
     File,
+    Job,
     Table,
+    Version,
     Worker,
 }
 

@@ -7,6 +7,7 @@ pub mod copying;
 pub mod dialect;
 pub mod kernels;
 pub mod limits;
+pub mod no_rows;
 pub mod planner;
 pub mod positions;
 pub mod typing;

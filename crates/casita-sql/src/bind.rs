@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use casita_core::error::{Error, Result, Subject};
 use casita_core::table::name;
 use casita_sql_front::dialect::{Spellings, fold};
-use casita_sql_front::{copying, planner, positions, typing};
+use casita_sql_front::{copying, no_rows, planner, positions, typing};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, JoinConstraint, JoinType, SchemaError, TableReference};
 use datafusion::error::DataFusionError;
@@ -84,7 +84,8 @@ pub(crate) fn optimised(
     let plan = copying::limit(plan, &FUNCTIONS).map_err(ours)?;
     let (context, stop) =
         (OptimizerContext::new_with_config_options(OPTIONS.clone()), Arc::new(Stop::default()));
-    let rules = Optimizer::new().rules.into_iter().flat_map(|rule| [rule, stop.clone()]);
+    let rules =
+        Optimizer::new().rules.into_iter().flat_map(|rule| [no_rows::keeping_tables(rule), stop.clone()]);
     let poll = |_: &LogicalPlan, _: &dyn OptimizerRule| {
         if let Err(error) = names.backend.borrow().poll() {
             stop.0.get_or_init(|| error);

@@ -77,6 +77,11 @@ impl Bound {
         Ok(values::stored_schema(&Schema::new(self.heading(&relation, &query).fields)))
     }
 
+    /// Its steps, a line each, with each one's inputs below it.
+    pub(crate) fn explain(&self) -> String {
+        self.logical.display_indent().to_string()
+    }
+
     /// Runs every stage but the last.
     pub(crate) fn plan(&self, goal: Goal, backend: &mut dyn Backend) -> Result<Planned> {
         let mut query = Query::new(backend, false);

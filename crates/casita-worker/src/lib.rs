@@ -10,8 +10,10 @@ pub mod files;
 pub mod functions;
 pub mod interpreter;
 mod job;
+pub mod lookup;
 pub mod message;
 pub mod meter;
+pub mod patch;
 pub mod pipeline;
 mod read;
 pub mod retype;
@@ -36,6 +38,8 @@ pub const TASKS: &[TaskEntry] = &[
     task::<copy::Put>(),
     task::<copy::SortRows>(),
     task::<edit::AddRandomKeys>(),
+    task::<edit::AssignRows>(),
+    task::<edit::CopyOthers>(),
     task::<edit::EditRows>(),
     task::<files::CheckFiles>(),
     task::<files::CopyFiles>(),
@@ -48,6 +52,7 @@ pub const TASKS: &[TaskEntry] = &[
     task::<files::SyncFiles>(),
     task::<files::WriteFiles>(),
     task::<functions::CallFunction>(),
+    task::<lookup::CheckKeys>(),
     task::<rows::CountRows>(),
     task::<rows::FirstRows>(),
     task::<rows::ReadRows>(),

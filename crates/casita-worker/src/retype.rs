@@ -12,20 +12,60 @@ use casita_format::{Temporal, numbers_to_temporal, temporal, to_sas_numbers};
 
 pub(crate) fn retyped(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let column = |((from, column), to): ((&FieldRef, &ArrayRef), &FieldRef)| {
-        recast(from, column, to).ok_or_else(|| {
-            // Halving finds the first value that fails.
-            let rows: Vec<usize> = (1..=column.len()).collect();
-            let row = rows.partition_point(|&rows| recast(from, &column.slice(0, rows), to).is_some());
-            let value: String = array_value_to_string(column, row).unwrap_or_default().chars().take(40).collect();
-            Error::data(format!(
-                "The column '{}' has the value '{value}', which would change as {}. Convert it with a DATA step or SQL.",
-                to.name(),
-                to.cas_type().name()
-            ))
-        })
+        changed(column, to, "Convert it with a DATA step or SQL", |values| recast(from, values, to))
     };
     let columns = batch.schema_ref().fields().iter().zip(batch.columns()).zip(schema.fields()).map(column);
     values::batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// As SQL stores values in a column: a fraction is rounded to the digits that it has, and text is read as a date or a
+/// time. No other value may change.
+pub(crate) fn assigned(from: &Field, column: &ArrayRef, to: &Field) -> Result<ArrayRef> {
+    use DataType::*;
+    let is_cast = match (from.data_type(), to.data_type()) {
+        (Timestamp(_, Some(zone)), Timestamp(_, None)) if !["UTC", "+00:00"].contains(&&**zone) => {
+            return Err(Error::data(format!(
+                "The column '{}' has no time zone, and its new values have one. CAST them to TIMESTAMP for their local time.",
+                to.name()
+            )));
+        }
+        (Timestamp(..), Timestamp(..)) | (Time32(_) | Time64(_), Time32(_) | Time64(_)) => true,
+        (Utf8, wanted) => wanted.is_temporal(),
+        (own, wanted) => own.is_numeric() && (wanted.is_floating() || wanted.is_decimal()),
+    };
+    let infinities = |values: &ArrayRef| match values.data_type().is_floating() {
+        true => Some(
+            values::sas_numbers(values).ok()?.values().iter().filter(|value| value.is_infinite()).count(),
+        ),
+        false => Some(0),
+    };
+    let convert = |values: &ArrayRef| match is_cast && from.data_type() != to.data_type() {
+        true => cast(values, to.data_type())
+            .ok()
+            .filter(|new| new.null_count() == values.null_count() && infinities(new) == infinities(values)),
+        false => recast(from, values, to),
+    };
+    changed(column, to, "Round it or CAST it", convert)
+}
+
+/// What `convert` makes of a column, or an error that names the first value that it refuses.
+fn changed(
+    column: &ArrayRef,
+    to: &Field,
+    remedy: &str,
+    convert: impl Fn(&ArrayRef) -> Option<ArrayRef>,
+) -> Result<ArrayRef> {
+    convert(column).ok_or_else(|| {
+        // Halving finds it.
+        let rows: Vec<usize> = (1..=column.len()).collect();
+        let row = rows.partition_point(|&rows| convert(&column.slice(0, rows)).is_some());
+        let value: String = array_value_to_string(column, row).unwrap_or_default().chars().take(40).collect();
+        Error::data(format!(
+            "The column '{}' has the value '{value}', which would change as {}. {remedy}.",
+            to.name(),
+            to.cas_type().name()
+        ))
+    })
 }
 
 /// Whether one is a date or time, and the other a number with the format of one.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::compute::{and, is_not_null};
 use arrow::datatypes::{FieldRef, SchemaRef};
 use casita_core::error::Result;
 use casita_core::table::selection::Selection;
@@ -13,6 +14,7 @@ use casita_lang::{Allowed, Constraint};
 use casita_store::index;
 use serde::{Deserialize, Serialize};
 
+use super::lookup::Lookup;
 use super::pipeline::{Pipeline, keep_rows};
 use super::{Sink, Target, Worker};
 
@@ -23,6 +25,8 @@ pub struct Scan {
     #[serde(with = "wire::schema")]
     pub stored: SchemaRef,
     pub selections: Vec<Selection>,
+    /// Of the rows that the selections give, only those whose key is found here.
+    pub within: Option<Box<Lookup>>,
     /// Positions in what the selections give.
     pub columns: Vec<usize>,
     /// The fields of `columns`.
@@ -153,19 +157,29 @@ impl Reader {
         let stored = block
             .projection
             .as_ref()
-            .map_or_else(|| batch.columns().to_vec(), |places| self.projected(&batch, places));
-        let (batch, mask) =
+            .map_or_else(|| batch.columns().to_vec(), |places| self.projected(block, &batch, places));
+        let (batch, mut mask) =
             self.pipeline.masked(coded::batch(&self.scan.stored, stored, batch.num_rows())?)?;
+        if let Some(lookup) = &self.scan.within {
+            let found = is_not_null(&lookup.find(&self.worker, &batch)?)?;
+            mask = Some(mask.map_or(Ok(found.clone()), |mask| and(&mask, &found))?);
+        }
         Ok((coded::batch(&self.scan.schema, pick(&batch, &self.scan.columns), batch.num_rows())?, mask))
     }
 
     /// The table's columns, from a file's. Those that it lacks share one array for each type.
-    fn projected(&self, batch: &RecordBatch, places: &[usize]) -> Vec<ArrayRef> {
+    fn projected(&self, block: &Block, batch: &RecordBatch, places: &[usize]) -> Vec<ArrayRef> {
         let mut missing = HashMap::new();
         let column = |(&at, field): (&usize, &FieldRef)| match at {
             block::ABSENT => {
                 let make = || values::missing_column(field.data_type(), batch.num_rows());
                 missing.entry(field.data_type().clone()).or_insert_with(make).clone()
+            }
+            _ if at == block::ADDRESS[0] => {
+                Arc::new(Int64Array::from_value(block.start as i64, batch.num_rows()))
+            }
+            _ if at == block::ADDRESS[1] => {
+                Arc::new(Int64Array::from_iter_values(0..batch.num_rows() as i64))
             }
             _ => batch.column(at).clone(),
         };

@@ -35,4 +35,8 @@ def run(args: argparse.Namespace) -> int:
         elif "casTable" in results:
             common.publish(results.casTable, args.replace)
             common.print_made("Created", "in", results.casTable, args.json)
+        elif "rowsInserted" in results and args.json:
+            common.print_json(dict(results))
+        elif "rowsInserted" in results:
+            print(results.messages[-1].removeprefix("NOTE: "))
     return 0

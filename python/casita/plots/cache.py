@@ -18,6 +18,7 @@ _COLOURS = {
     "copy": drawing.SKY,
     "repeat": drawing.GREEN,
     "index": drawing.PURPLE,
+    "version": drawing.ORANGE,
     "temp": drawing.RED,
     "retired": drawing.GREY,
 }

@@ -89,6 +89,18 @@ class Handle(ActionSets):
         fixed._snapshot = snapshot
         return fixed
 
+    def versions(self) -> pd.DataFrame:
+        """The table's versions, oldest first: `Version`, `Time`, `Action`, `Rows` and their own `Bytes`."""
+        return self._current()._query("table.versions")["Versions"]  # type: ignore[no-any-return]
+
+    def clone(self, name: str, **params: Any) -> Self:
+        """A table that shares this one's blocks. It takes `promote`, `replace` and `keepVersions`."""
+        table: Self = self._query("table.clone", target=name, **params).casTable
+        return table
+
+    def _current(self) -> Self:
+        return self.with_params(version=None)
+
     def retrieve(self, action: str, /, **params: Any) -> CASResults:
         """Calls an action on this table."""
         return self.session.retrieve(action, _table=self, **params)
@@ -121,7 +133,7 @@ class Handle(ActionSets):
         state = {"_assigned": self._assigned, "_program": self._program}
         if "session" not in vars(self):
             return _reopen, (type(self), self._server, self.params), state
-        if self._query("table.tableExists")["exists"] == 1:
+        if self._current()._query("table.tableExists")["exists"] == 1:
             raise ParameterError(f"{self.name} is a session table, which no other process sees. Promote it.")
         caslib = self.caslib or self.session._call("sessionProp.getSessOpt", {"name": "caslib"}, True).caslib
         server = self.session._core.root, self.session._scheduler

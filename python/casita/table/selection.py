@@ -70,7 +70,8 @@ class Selection(Handle):
         return expression.program(part for part in self._program_parts() if isinstance(part, str))
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.session, self.name.upper(), (self.caslib or "").upper(), self.params.get("snapshot")
+        rows = (repr(self.params.get(key)) for key in ("snapshot", "version", "wheretable"))
+        return self.session, self.name.upper(), (self.caslib or "").upper(), *rows
 
     def _can_compute(self, source: Selection) -> bool:
         """Whether `source`'s columns are of the same table, with at least this handle's rows."""

@@ -1,6 +1,3 @@
-use std::sync::Arc;
-
-use arrow::array::TimestampMicrosecondArray;
 use casita_engine::prelude::*;
 
 /// Lists this session's latest 10,000 actions, each with the bytes in the cache before it, at its peak and after it.
@@ -12,8 +9,6 @@ impl Action for History {
     fn run(&self, cx: &Context) -> Result<Results> {
         let history = cx.session.history.lock();
         let events = || history.iter();
-        let started =
-            TimestampMicrosecondArray::from_iter_values(events().map(|event| (event.started * 1e6) as i64));
         let table = ResultTable::new("History")
             .text("Action", events().map(|event| &event.action))
             .text("Table", events().map(|event| &event.table))
@@ -26,7 +21,7 @@ impl Action for History {
             )
             .int("BytesAfter", events().map(|event| event.bytes_after))
             .int("MovedBytes", events().map(|event| event.performance.data_movement_bytes))
-            .array("Started", Arc::new(started.with_timezone("UTC")))
+            .times("Started", events().map(|event| event.started))
             .double("Seconds", events().map(|event| event.performance.elapsed_time))
             .int("Succeeded", events().map(|event| event.succeeded));
         Ok(table.into())

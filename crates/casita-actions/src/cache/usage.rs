@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use casita_core::ids::{Scope, SessionId, TableId, WorkerId};
 use casita_core::table::Layout;
@@ -20,6 +20,9 @@ enum Purpose {
     Copy,
     Repeat,
     Index,
+    /// Files that are counted with another table.
+    Shared,
+    Version,
     Retired,
     Temp,
 }
@@ -62,16 +65,24 @@ impl Action for Usage {
     }
 }
 
-fn rows(Ledger { tables, blocks, reservations, sessions, readers }: Ledger) -> Rows {
+fn rows(Ledger { tables, mut blocks, reservations, sessions, readers }: Ledger) -> Rows {
     let tables: HashMap<_, _> = tables.into_iter().map(|table| (table.id, table)).collect();
     let owners: HashMap<_, _> =
         sessions.into_iter().map(|(id, label)| (Scope::Session(id), label.pid)).collect();
     let readers: HashMap<_, _> = readers.into_iter().collect();
     let mut rows = Rows::new();
-    for kept in blocks {
-        let (Some(table), block) = (tables.get(&kept.table), &kept.block) else { continue };
+    // A file counts once: with the oldest current table that has it, else with a kept version, else as retired.
+    let kept_for = |table: TableId| tables.get(&table).and_then(|table| table.history.kept_for);
+    blocks.sort_by_key(|kept| (kept.retired, kept_for(kept.table).is_some(), kept.table));
+    let live: HashSet<_> =
+        blocks.iter().filter(|kept| !kept.retired).flat_map(|kept| &kept.block.homes).collect();
+    let mut counted = HashSet::new();
+    for kept in &blocks {
+        let owner = kept_for(kept.table).and_then(|owner| tables.get(&owner));
+        let (Some(table), block) = (owner.or(tables.get(&kept.table)), &kept.block) else { continue };
         let purpose = |rank: usize| match rank {
             _ if kept.retired || rank >= block.homes.len() => Purpose::Retired,
+            _ if owner.is_some() => Purpose::Version,
             _ if table.header.layout == Layout::Repeated => Purpose::Repeat,
             0 => Purpose::Active,
             _ => Purpose::Copy,
@@ -86,7 +97,12 @@ fn rows(Ledger { tables, blocks, reservations, sessions, readers }: Ledger) -> R
                 (row.blocks, row.bytes, row.cas_bytes) =
                     (row.blocks + blocks, row.bytes + bytes, row.cas_bytes + cas_bytes);
             };
-            let index = if purpose(rank) == Purpose::Retired { 0 } else { block.index_bytes() };
+            let is_past = purpose(rank) >= Purpose::Version;
+            if purpose(rank) == Purpose::Retired && live.contains(home) || !counted.insert(home) {
+                (!is_past).then(|| add(Purpose::Shared, 1, 0, 0));
+                continue;
+            }
+            let index = if is_past { 0 } else { block.index_bytes() };
             add(purpose(rank), 1, file.bytes - index, cas_layout::data_size(&table.header.schema, block));
             if index > 0 {
                 add(Purpose::Index, 0, index, 0);

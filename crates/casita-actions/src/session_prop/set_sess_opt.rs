@@ -22,10 +22,15 @@ pub(crate) struct SetSessOpt {
     time_zone: Option<String>,
     /// Kept for programs that read it back.
     app_tag: Option<String>,
+    /// Stops any action after this many seconds, as Ctrl-C would. At first 0, for never.
+    action_timeout: Option<f64>,
 }
 
 impl Action for SetSessOpt {
     fn run(&self, cx: &Context) -> Result<Results> {
+        if self.action_timeout.is_some_and(|seconds| seconds < 0.0) {
+            return Err(Error::parameter("`actionTimeout` is a number of seconds, or 0 for never."));
+        }
         let old = cx.session.options.lock().clone();
         let block_bytes =
             self.max_table_mem.as_ref().map(|size| size.block_bytes("maxTableMem")).transpose()?;
@@ -36,6 +41,7 @@ impl Action for SetSessOpt {
             metrics: self.metrics.unwrap_or(old.metrics),
             message_level: self.message_level.unwrap_or(old.message_level),
             timeout: self.timeout.unwrap_or(old.timeout),
+            action_timeout: self.action_timeout.unwrap_or(old.action_timeout),
             locale: self.locale.clone().unwrap_or(old.locale),
             time_zone: self.time_zone.clone().unwrap_or(old.time_zone),
             app_tag: self.app_tag.clone().unwrap_or(old.app_tag),

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, FieldRef, Schema};
-use casita_core::process::now;
+
 use casita_core::table::column::MAX_CHAR_WIDTH;
-use casita_core::table::{Block, CasType, Column, Header, Manifest, column};
+use casita_core::table::{CasType, Column, Header, Manifest, column};
+use casita_engine::ops::Draft;
 use casita_engine::prelude::*;
 use casita_engine::{Change, Delta, table_name};
 use casita_worker::edit::Edit;
@@ -41,6 +42,9 @@ pub(crate) struct AlterTable {
     /// New columns, which are missing in every row. They come last, unless `columnOrder` names them.
     #[serde(default)]
     add: Vec<Addition>,
+    /// How many earlier versions to keep from now on. Any beyond that are dropped.
+    #[schemars(range(max = 1000))]
+    keep_versions: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,8 +93,8 @@ struct Alteration {
 impl Action for AlterTable {
     fn run(&self, cx: &Context) -> Result<Results> {
         let table = cx.tables.take_turn(cx.tables.entry(&self.caslib, &self.name)?.id)?;
-        let mut delta = Delta::new(Header { modified: now(), ..table.header.clone() });
-        let header = &mut delta.header;
+        let mut draft = Draft::of(table.clone());
+        let header = &mut draft.header;
         header.label = self.label.clone().unwrap_or(header.label.clone());
         header.lifetime =
             self.lifetime.map_or(header.lifetime, |seconds| Some(seconds).filter(|&seconds| seconds > 0.0));
@@ -105,28 +109,29 @@ impl Action for AlterTable {
             return Err(Error::parameter("A view's columns cannot be altered. Make the view again."));
         }
         let has_moved = !kept.iter().copied().eq(0..table.header.schema.fields().len());
-        let relabel = |block: &Arc<Block>| Ok(block.with_absent(&added)?.project(&kept));
         if has_moved {
             header.layout = header.layout.project(&kept);
             header.format.indexed =
                 (0..kept.len()).filter(|&at| table.header.format.indexed.contains(&kept[at])).collect();
-            delta.relabelled = table.blocks.iter().map(relabel).collect::<Result<_>>()?;
+            draft.relabel(|block| Ok(block.with_absent(&added)?.project(&kept)))?;
         }
         let is_retyped =
-            |&at: &usize| stored.field(kept[at]).data_type() != header.schema.field(at).data_type();
+            |&at: &usize| stored.field(kept[at]).data_type() != draft.header.schema.field(at).data_type();
         let retyped: Vec<usize> = (0..kept.len()).filter(is_retyped).collect();
         if !retyped.is_empty() {
             cx.tables.check_whole(&table)?;
-            let blocks =
-                table.blocks.iter().map(|block| relabel(block).map(Arc::new)).collect::<Result<_>>()?;
-            let old = Header { schema: Arc::new(stored.project(&kept)?), ..header.clone() };
-            let input = Input::whole(Arc::new(Manifest { header: old, blocks }));
-            header.layout = header.layout.after_setting(&retyped);
-            delta = ops::rewrite_blocks(cx, &input, input.pieces(), &Edit::Retype, delta.header)?.0;
-            if self.columns.iter().all(|alteration| alteration.length.is_none()) {
-                delta.header.fit_text(&delta.added);
-            }
+            let old = Header { schema: Arc::new(stored.project(&kept)?), ..draft.header.clone() };
+            let input =
+                Input::whole(Arc::new(Manifest { header: old, blocks: draft.input().table.blocks.clone() }));
+            draft.header.layout = draft.header.layout.after_setting(&retyped);
+            draft.edit(cx, &input, input.pieces(), &Edit::Retype)?;
         }
+        let mut delta = Delta { keep: self.keep_versions, ..draft.delta() };
+        if !retyped.is_empty() && self.columns.iter().all(|alteration| alteration.length.is_none()) {
+            delta.header.fit_text(&delta.added);
+        }
+        delta.is_same_version =
+            !has_moved && Header { modified: table.header.modified, ..delta.header.clone() } == table.header;
         cx.writer.commit(Commit::of([Change::Rewrite(table, delta)]))?;
         Ok(Results::none())
     }

@@ -5,6 +5,8 @@ mod add_table;
 mod alter_table;
 mod append;
 mod caslib_info;
+mod change_log;
+mod clone;
 mod column_info;
 mod copy_table;
 mod delete_rows;
@@ -14,6 +16,7 @@ mod drop_table;
 mod export;
 mod fetch;
 mod file_info;
+mod incoming;
 mod index;
 mod load_table;
 mod partition;
@@ -22,6 +25,7 @@ mod promote;
 mod query_caslib;
 mod rebalance;
 mod record_count;
+mod restore;
 mod save;
 mod shuffle;
 mod source_tuning;
@@ -31,6 +35,8 @@ mod table_info;
 mod times;
 mod update;
 mod upload;
+mod upsert;
+mod versions;
 mod view;
 
 use casita_engine::registry::{ActionSet, action, served};
@@ -45,6 +51,8 @@ pub(crate) static SET: ActionSet = ActionSet {
         served::<alter_table::AlterTable>("alterTable"),
         served::<append::Append>("append"),
         served::<caslib_info::CaslibInfo>("caslibInfo"),
+        served::<change_log::ChangeLog>("changeLog"),
+        served::<clone::CloneTable>("clone"),
         served::<column_info::ColumnInfo>("columnInfo"),
         served::<copy_table::CopyTable>("copyTable"),
         served::<delete_rows::DeleteRows>("deleteRows"),
@@ -61,6 +69,7 @@ pub(crate) static SET: ActionSet = ActionSet {
         served::<query_caslib::QueryCaslib>("queryCaslib"),
         served::<rebalance::Rebalance>("rebalance"),
         served::<record_count::RecordCount>("recordCount"),
+        served::<restore::Restore>("restore"),
         served::<save::Save>("save"),
         served::<shuffle::Shuffle>("shuffle"),
         served::<table_details::TableDetails>("tableDetails"),
@@ -68,6 +77,8 @@ pub(crate) static SET: ActionSet = ActionSet {
         served::<table_info::TableInfo>("tableInfo"),
         served::<update::Update>("update"),
         served::<upload::Upload>("upload"),
+        served::<upsert::Upsert>("upsert"),
+        served::<versions::Versions>("versions"),
         served::<view::View>("view"),
     ],
     tasks: &[task::<partitions::CountKeys>()],

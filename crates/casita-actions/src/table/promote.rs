@@ -22,6 +22,8 @@ pub(crate) struct Promote {
     /// Swaps out a global table of that name in the same step, so that readers never find it absent.
     #[serde(default)]
     replace: bool,
+    /// Fails unless the global table is still at this version, which is 0 if there is none.
+    if_version: Option<i64>,
     /// With False, the session keeps its table and a copy is promoted.
     drop: Option<bool>,
     /// Does nothing, instead of failing, if there is no such session table.
@@ -49,16 +51,18 @@ impl Action for Promote {
         cx.report.set_subject(&name);
         let header = Header { caslib: target.name, name, ..entry.header.clone() };
         let note = format!("The table {} is now global, as {}.", entry.header.name, header.title());
-        let output = cx.writer.global_output(header, self.replace)?;
+        let mut preconditions = vec![Precondition::AtVersion(entry.id, entry.version)];
+        preconditions.extend(
+            self.if_version
+                .map(|number| Precondition::GlobalAt(header.caslib.clone(), header.name.clone(), number)),
+        );
         let table = cx.tables.lease(entry.id)?;
+        let output = cx.writer.global_output(header, self.replace)?.following(&table);
         let change = match self.drop {
             Some(false) => Change::Create(output, ops::duplicate_blocks(cx, &table)?),
             _ => Change::Rename(table, output),
         };
-        cx.writer.commit(Commit {
-            preconditions: vec![Precondition::AtVersion(entry.id, entry.version)],
-            changes: vec![change],
-        })?;
+        cx.writer.commit(Commit { preconditions, changes: vec![change] })?;
         cx.report.note(note);
         Ok(Results::none())
     }

@@ -25,7 +25,9 @@ impl Action for Rebalance {
             (None, Some(_)) => cx.tables.list(&self.caslib)?,
             (None, None) => cx.tables.every()?,
         };
-        tables.retain(|table| !table.dropped && table.header.view.is_none());
+        tables.retain(|table| {
+            !table.dropped && table.history.kept_for.is_none() && table.header.view.is_none()
+        });
         let copies = self.copies.map(|copies| cx.writer.copies(Some(copies))).transpose()?;
         let skew = |id| {
             cx.sub_job(|cx| {

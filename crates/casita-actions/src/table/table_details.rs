@@ -24,6 +24,8 @@ pub(crate) struct TableDetails {
     block_limit: Option<usize>,
     /// The most rows to return for each worker at the block level.
     per_node: Option<usize>,
+    /// A kept version. By default, the current one.
+    version: Option<i64>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -50,7 +52,7 @@ struct Stored<'a> {
 
 impl Action for TableDetails {
     fn run(&self, cx: &Context) -> Result<Results> {
-        let table = cx.tables.peek(&self.caslib, &self.name)?;
+        let table = cx.tables.peek(&self.caslib, &self.name, self.version)?;
         if let Err(lost) = cx.tables.check_whole(&table) {
             cx.report.warn(lost.message);
         }
@@ -106,9 +108,11 @@ impl Action for TableDetails {
                     .int("Bytes", each().map(|stored| stored.home.backing.bytes()))
                     .int("Bucket", each().map(|stored| stored.block.bucket))
             }
-            Level::Partition => {
-                super::partitions::list(cx, details, &TableSpec::named(self.caslib.as_deref(), &self.name))?
-            }
+            Level::Partition => super::partitions::list(
+                cx,
+                details,
+                &TableSpec { version: self.version, ..TableSpec::named(self.caslib.as_deref(), &self.name) },
+            )?,
         };
         Ok(details.into())
     }

@@ -18,12 +18,14 @@ pub(crate) struct TableInfo {
     #[serde(default)]
     #[schemars(extend("aliases" = ["silent"]))]
     quiet: bool,
+    /// A kept version. By default, the current one.
+    version: Option<i64>,
 }
 
 impl Action for TableInfo {
     fn run(&self, cx: &Context) -> Result<Results> {
         let found = match &self.name {
-            Some(name) => cx.tables.entry(&self.caslib, name).map(|table| vec![table]),
+            Some(name) => cx.tables.version(&self.caslib, name, self.version).map(|table| vec![table]),
             None => cx.tables.list(&self.caslib),
         };
         match found {

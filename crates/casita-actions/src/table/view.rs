@@ -23,14 +23,14 @@ pub(crate) struct View {
 
 impl Action for View {
     fn run(&self, cx: &Context) -> Result<Results> {
-        let [table] = &self.tables[..] else {
+        let [table @ TableSpec { where_table: None, .. }] = &self.tables[..] else {
             return Err(Error::parameter(
-                "A view shows exactly one table. Join several with fedSql.execDirect.",
+                "A view shows exactly one table. Join several with SQL's CREATE VIEW.",
             ));
         };
-        if table.snapshot.is_some() {
+        if table.snapshot.or(table.version).is_some() {
             return Err(Error::parameter(
-                "A view cannot show a snapshot. Copy the snapshot with table.copyTable.",
+                "A view cannot show a snapshot or a version. Copy it with table.copyTable.",
             ));
         }
         if !table.sort_by.is_empty() || !table.order_by.is_empty() {
@@ -63,8 +63,12 @@ impl Action for View {
             keep: schema.fields().iter().map(|field| field.name().clone()).collect(),
             ..table.selection()
         };
-        output.header.view =
-            Some(manifest::View { caslib: shown.header.caslib, name: shown.header.name, selection });
+        output.header.view = Some(manifest::View {
+            caslib: shown.header.caslib,
+            name: shown.header.name,
+            selection,
+            query: None,
+        });
         let view = cx.writer.commit(Commit::create(output, Vec::new()))?.table();
         Ok(Results::none().with("caslib", view.caslib).with("viewName", view.name))
     }

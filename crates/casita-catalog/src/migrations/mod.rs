@@ -16,8 +16,11 @@ use crate::{Catalog, SessionLock, Tx};
 type Migration = fn(&Tx) -> Result<()>;
 
 /// The first makes version 1 of nothing, and each later one the next version. Add to the end, and edit none.
-const MIGRATIONS: &[Migration] =
-    &[|tx| tx.run_script(include_str!("v1.sql")), |tx| tx.run_script(include_str!("v2.sql"))];
+const MIGRATIONS: &[Migration] = &[
+    |tx| tx.run_script(include_str!("v1.sql")),
+    |tx| tx.run_script(include_str!("v2.sql")),
+    |tx| tx.run_script(include_str!("v3.sql")),
+];
 
 pub(crate) const FORMAT_VERSION: usize = MIGRATIONS.len();
 

@@ -105,6 +105,20 @@ impl Grouper {
         Ok(ids)
     }
 
+    /// The id of each row, or null where its key has none. It is for SAS's equality.
+    pub fn find(&self, keys: &[ArrayRef]) -> Result<UInt32Array> {
+        let find = |at: usize| self.columns[at].numbering.find(&coded::plain(&keys[at])?);
+        let mut ids = find(0)?;
+        for (at, pairs) in (1..).zip(&self.pairs) {
+            for (id, next) in ids.iter_mut().zip(find(at)?) {
+                *id =
+                    if *id == UNSEEN || next == UNSEEN { UNSEEN } else { pairs.find_number(pair(*id, next)) };
+            }
+        }
+        let found = bits_where(&ids, |id| id != UNSEEN);
+        Ok(UInt32Array::new(ids.into(), Some(found.into())))
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

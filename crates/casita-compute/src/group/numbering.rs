@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
-use arrow::row::{RowConverter, SortField};
-use casita_core::error::{Error, Result};
+use arrow::row::{RowConverter, Rows, SortField};
+use casita_core::error::Result;
 use casita_core::table::{missing, stats};
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
@@ -69,6 +69,10 @@ impl Slots {
     }
 }
 
+fn as_rows(array: ArrayRef) -> Result<Rows> {
+    Ok(RowConverter::new(vec![SortField::new(array.data_type().clone())])?.convert_columns(&[array])?)
+}
+
 fn next(len: &mut u32) -> u32 {
     *len += 1;
     *len - 1
@@ -79,13 +83,23 @@ impl Numbering {
         Self { equality, ..Self::default() }
     }
 
-    /// SQL's ids of the keys that have one. What it gives for a null has no meaning.
-    pub(super) fn find(&self, array: &ArrayRef) -> Result<Vec<u32>> {
-        let number = |word: u64| match self.small.get(word as usize) {
+    #[inline(always)]
+    pub(super) fn find_number(&self, word: u64) -> u32 {
+        match self.small.get(word as usize) {
             Some(&id) if id != UNSEEN => id,
             _ => self.numbers.get(&word).copied().unwrap_or(UNSEEN),
-        };
+        }
+    }
+
+    /// The ids of the keys that have one. By SQL's equality, what it gives for a null has no meaning.
+    pub(super) fn find(&self, array: &ArrayRef) -> Result<Vec<u32>> {
+        let number = |word: u64| self.find_number(word);
         Ok(match Key::new(array)? {
+            Key::Integers(values, Some(nulls)) if self.equality == Equality::Sas => {
+                let id =
+                    |(&value, valid)| if valid { number(value as u64) } else { self.null.unwrap_or(UNSEEN) };
+                values.iter().zip(&nulls).map(id).collect()
+            }
             Key::Integers(values, _) if self.numbers.is_empty() => self.slots.find(&values),
             Key::Integers(values, _) => values.iter().map(|&value| number(value as u64)).collect(),
             Key::Doubles(values) => values.iter().map(|&value| number(double_word(value))).collect(),
@@ -104,7 +118,10 @@ impl Numbering {
                 }
                 ids
             }
-            Key::Other(_) => return Err(Error::internal("such keys cannot be looked up")),
+            Key::Other(array) => {
+                let id = |bytes| self.find_long(bytes, self.hasher.hash_one(bytes)).unwrap_or(UNSEEN);
+                as_rows(array)?.iter().map(|row| id(row.data())).collect()
+            }
         })
     }
 
@@ -128,10 +145,7 @@ impl Numbering {
             Key::Text(text) => {
                 self.texts(&text, array.nulls().filter(|_| self.equality == Equality::Sql), array.len())
             }
-            Key::Other(array) => {
-                let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
-                converter.convert_columns(&[array])?.iter().map(|row| self.bytes(row.data())).collect()
-            }
+            Key::Other(array) => as_rows(array)?.iter().map(|row| self.bytes(row.data())).collect(),
         })
     }
 

@@ -19,9 +19,20 @@ pub struct Move {
 
 /// Evens out the rows and gives every block `copies` copies, moving only the excess. No block may be lost.
 pub fn rebalance(layout: &Layout, blocks: &[&Block], live: &[WorkerId], copies: usize) -> Vec<Move> {
+    plan(layout, blocks, live, copies, true)
+}
+
+/// As [`rebalance`], but the rows of a spread table stay where they are.
+pub fn restore_copies(layout: &Layout, blocks: &[&Block], live: &[WorkerId], copies: usize) -> Vec<Move> {
+    plan(layout, blocks, live, copies, false)
+}
+
+fn plan(layout: &Layout, blocks: &[&Block], live: &[WorkerId], copies: usize, levels: bool) -> Vec<Move> {
     let actives = match layout {
-        Layout::Spread => level(blocks, live),
-        Layout::Repeated => blocks.iter().map(|block| vec![(block.rows, block.homes[0].worker)]).collect(),
+        Layout::Spread if levels => level(blocks, live),
+        Layout::Spread | Layout::Repeated => {
+            blocks.iter().map(|block| vec![(block.rows, block.homes[0].worker)]).collect()
+        }
         Layout::Partitioned(partitioning) => {
             let homes = buckets::homes(partitioning.buckets, live, 0);
             blocks.iter().map(|block| vec![(block.rows, homes[block.bucket as usize][0])]).collect()

@@ -13,6 +13,9 @@ use crate::ids::{BlockId, WorkerId};
 
 /// The place of a column that a table got after the block was written, and that is missing in all its rows.
 pub const ABSENT: usize = u32::MAX as usize;
+/// The places of two columns that are never stored, and that tell a row from any other: the block's `start`, and the
+/// row's number in the block.
+pub const ADDRESS: [usize; 2] = [ABSENT - 2, ABSENT - 1];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Block {
@@ -44,19 +47,19 @@ pub struct IndexRange {
     pub range: Range<usize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Home {
     pub worker: WorkerId,
     pub backing: Backing,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Backing {
     Cache(CacheFile),
     Source(SourceRange),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CacheFile {
     /// Which of the cache directories holds it.
     pub folder: usize,
@@ -66,7 +69,7 @@ pub struct CacheFile {
 }
 
 /// One record batch of a saved table, mapped where it lies.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceRange {
     pub path: PathBuf,
     /// Changes whenever the file does.

@@ -58,12 +58,14 @@ pub struct Origin {
     pub modified: Option<f64>,
 }
 
-/// A view has no blocks: it is another table, seen through some selections.
+/// A view has no blocks: it is another table, seen through some selections, or else a query.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct View {
     pub caslib: String,
     pub name: String,
     pub selection: Selection,
+    /// The CREATE VIEW statement, whose tables are in `caslib` unless it names another.
+    pub query: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -55,6 +55,14 @@ impl ColumnStats {
         Ok(stats)
     }
 
+    /// Whether the two columns may have a value in common, a missing one included.
+    pub fn may_meet(&self, other: &Self, is_text: bool) -> bool {
+        let overlap =
+            self.range.zip(other.range).is_none_or(|(own, other)| own.0 <= other.1 && other.0 <= own.1);
+        // Null text equals blank text.
+        overlap || if is_text { self.nulls + other.nulls > 0 } else { self.nulls > 0 && other.nulls > 0 }
+    }
+
     /// Those of the rows of both.
     pub fn and(self, other: Self) -> Self {
         Self {

@@ -112,10 +112,10 @@ fn share_repeated_tables(cx: &Context) -> Result<()> {
 fn auto_balance(cx: &Context) {
     if cx.workers.root().settings.auto_balance {
         let tables = cx.tables.every().unwrap_or_default();
-        for table in tables {
+        for table in tables.into_iter().filter(|table| table.history.kept_for.is_none()) {
             if let Err(error) = ops::rebalance(cx, table.id, None) {
                 cx.report.warn(format!("{} was not rebalanced: {error}", table.header.title()));
-                if error.kind == ErrorKind::Callback {
+                if matches!(error.kind, ErrorKind::Callback | ErrorKind::Interrupted) {
                     return;
                 }
             }

@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use casita_catalog::{Delta, TableVersion, Tx};
+use arrow::datatypes::FieldRef;
+use casita_catalog::{TableVersion, Tx};
 use casita_core::error::{Error, Result};
 use casita_core::ids::WorkerId;
 use casita_core::placement;
 use casita_core::placement::{spread, tail};
-use casita_core::process::now;
+
 use casita_core::table::block::number_rows;
-use casita_core::table::{Block, CasType, Column, Header, Layout, Manifest, column, values};
+use casita_core::table::{Block, Column, Header, Layout, Manifest, column, values};
 use casita_worker::Route;
 use casita_worker::copy::CopyRows;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::even_scans;
-use crate::{Change, Commit, Context, Input, Output};
+use super::{Draft, even_scans};
+use crate::read::keys::converts;
+use crate::{Context, Input, Output};
+
+type Blocks = Vec<Arc<Block>>;
 
 /// What an append does where the source's columns are not the table's.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -28,65 +31,51 @@ pub enum Columns {
     Merge,
 }
 
-/// Commits what [`appending`] gives for the same columns, and returns the rows added.
+/// Appends an input's chosen columns, matched by name, to a table from `tables.to_change`, and returns the rows added.
 pub fn append(cx: &Context, table: &TableVersion, source: &Input) -> Result<u64> {
-    let (change, rows) = appending(cx, table, source, Columns::Same)?;
-    change.map(|change| cx.writer.commit(Commit::of([change]))).transpose().map(|_| rows)
+    let mut draft = Draft::of(table.clone());
+    draft.append(cx, source, Columns::Same)?;
+    Ok(draft.commit(cx)?.inserted)
 }
 
-/// What appends an input's chosen columns, matched by name, to a table from `tables.to_change`, and how many rows.
-pub fn appending(
-    cx: &Context,
-    table: &TableVersion,
-    source: &Input,
-    rule: Columns,
-) -> Result<(Option<Change>, u64)> {
-    let (columns, new_fields) = matching_columns(&table.header, source, rule)?;
-    let mut header =
-        Header { layout: table.header.layout.unsorted(), modified: now(), ..table.header.clone() };
-    if !new_fields.is_empty() {
-        header.schema = Arc::new(Schema::new([&header.schema.fields()[..], &new_fields].concat()));
-        column::check(&header.schema)?;
-    }
-    let mut output = cx.writer.output_with(header.clone())?;
-    output.place_like(table, &cx.workers.live()?);
-    let old: Vec<&Block> = table.blocks.iter().map(|block| &**block).collect();
-    let mut added = write_after(cx, &old, source, &columns, &output, table.version)?;
-    let rows = added.iter().map(|block| block.rows).sum();
-    number_rows(&mut added, table.end());
-    if !new_fields.is_empty() {
-        let names: Vec<&str> = new_fields.iter().map(|field| field.name().as_str()).collect();
-        cx.report.note(format!("{} gains the column(s) {}.", header.name, names.join(", ")));
-        let relabelled = old.iter().map(|block| block.with_absent(&new_fields)).collect::<Result<_>>()?;
-        return Ok((
-            Some(Change::Rewrite(table.clone(), Delta { added, relabelled, ..Delta::new(header) })),
-            rows,
-        ));
-    }
-    if rows == 0 {
-        return Ok((None, 0));
+impl Draft {
+    pub fn append(&mut self, cx: &Context, source: &Input, rule: Columns) -> Result<()> {
+        let (columns, new_fields) = matching_columns(&self.header, source, rule)?;
+        self.widen(cx, &new_fields)?;
+        self.counts.inserted += self.add(cx, source, &columns)?;
+        Ok(())
     }
 
-    let mut all: Vec<&Block> = old.iter().copied().chain(&added).collect();
-    all.sort_by_key(|block| (block.bucket, block.start));
-    let (kept, merged) = split_off_tails(cx, &header, &all)?;
-    let mut delta = Delta::new(header);
-    delta.added = kept.iter().filter(|block| block.id.is_none()).map(|&block| block.clone()).collect();
-    if !merged.is_empty() {
-        let blocks: Vec<Arc<Block>> = merged.iter().map(|&block| Arc::new(block.clone())).collect();
-        delta.removed = blocks.iter().filter(|block| block.id.is_some()).cloned().collect();
-        let tails = Input::whole(Arc::new(Manifest { blocks, header: delta.header.clone() }));
-        let mut rewritten = write_after(cx, &kept, &tails, &tails.vars, &output, table.version)?;
-        number_rows(&mut rewritten, table.end() + rows);
-        delta.added.extend(rewritten);
+    /// Puts rows after the table's own, and gives their number.
+    pub(super) fn add(&mut self, cx: &Context, source: &Input, columns: &[usize]) -> Result<u64> {
+        self.header.layout = self.header.layout.unsorted();
+        let (turn, end) = (self.table.version, self.table.end());
+        let mut output = cx.writer.output_with(self.header.clone())?;
+        output.place_like(&self.table, &cx.workers.live()?);
+        let mut added = write_after(cx, &self.blocks, source, columns, &output, turn)?;
+        let rows = added.iter().map(|block| block.rows).sum();
+        if rows == 0 {
+            return Ok(0);
+        }
+        number_rows(&mut added, end);
+        self.blocks.extend(added.into_iter().map(Arc::new));
+        self.blocks.sort_by_key(|block| (block.bucket, block.start));
+        let merged;
+        (self.blocks, merged) = split_off_tails(cx, &self.header, &self.blocks)?;
+        if !merged.is_empty() {
+            let tails = Input::whole(Arc::new(Manifest { blocks: merged, header: self.header.clone() }));
+            let mut rewritten = write_after(cx, &self.blocks, &tails, &tails.vars, &output, turn)?;
+            number_rows(&mut rewritten, end + rows);
+            self.blocks.extend(rewritten.into_iter().map(Arc::new));
+        }
+        Ok(rows)
     }
-    Ok((Some(Change::Rewrite(table.clone(), delta)), rows))
 }
 
 /// Writes rows where they best even out `held`. A few rows stay together, in one block.
 fn write_after(
     cx: &Context,
-    held: &[&Block],
+    held: &[Arc<Block>],
     source: &Input,
     columns: &[usize],
     output: &Output,
@@ -124,19 +113,16 @@ fn write_after(
 }
 
 /// The blocks to keep, and the small ones at each bucket's end to merge, if the quota has room for that.
-fn split_off_tails<'b>(
-    cx: &Context,
-    header: &Header,
-    blocks: &[&'b Block],
-) -> Result<(Vec<&'b Block>, Vec<&'b Block>)> {
+fn split_off_tails(cx: &Context, header: &Header, blocks: &[Arc<Block>]) -> Result<(Blocks, Blocks)> {
     let workers = cx.workers.live()?;
     let tolerated = if header.layout == Layout::Spread { 2 * workers.len() + 2 } else { 3 };
-    let (mut kept, mut merged) = (Vec::new(), Vec::<&Block>::new());
+    let (mut kept, mut merged) = (Vec::new(), Blocks::new());
     for bucket in blocks.chunk_by(|a, b| a.bucket == b.bucket) {
+        let plain: Vec<&Block> = bucket.iter().map(|block| &**block).collect();
         let (front, tail) =
-            bucket.split_at(bucket.len() - tail::to_merge(bucket, header.format.block_bytes, tolerated));
-        kept.extend(front);
-        merged.extend(tail);
+            bucket.split_at(bucket.len() - tail::to_merge(&plain, header.format.block_bytes, tolerated));
+        kept.extend_from_slice(front);
+        merged.extend_from_slice(tail);
     }
     let needed: u64 = merged.iter().map(|block| block.homes[0].backing.bytes()).sum();
     let has_room = |tx: &Tx| {
@@ -150,7 +136,11 @@ fn split_off_tails<'b>(
 }
 
 /// The source's columns in the order of the table's and then of those that it is to gain, and the fields of those.
-fn matching_columns(table: &Header, source: &Input, rule: Columns) -> Result<(Vec<usize>, Vec<FieldRef>)> {
+pub(super) fn matching_columns(
+    table: &Header,
+    source: &Input,
+    rule: Columns,
+) -> Result<(Vec<usize>, Vec<FieldRef>)> {
     let chosen = source.schema_of(&source.vars);
     let refuse = |cause: String| {
         Error::parameter(format!("{} cannot be appended to {}: {cause}", source.name(), table.name))
@@ -199,18 +189,4 @@ impl Input {
             |block: &Arc<Block>| block.stats.get(column).is_some_and(|stats| stats.nulls == block.rows);
         self.is_temporary && self.table.blocks.iter().all(is_empty)
     }
-}
-
-/// Whether values can be converted. One that would change is still refused, when it is written.
-fn converts(from: &Field, to: &Field) -> bool {
-    let plain = |field: &Field| {
-        field.is_number() && !matches!(field.cas_type(), CasType::Date | CasType::Time | CasType::Datetime)
-    };
-    let zoned = |field: &Field| matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
-    let alike = from.is_number() && from.cas_type() == to.cas_type() && zoned(from) == zoned(to);
-    from.data_type() == to.data_type()
-        || *from.data_type() == DataType::Null
-        || plain(from) && plain(to)
-        || alike
-        || casita_worker::retype::are_sas_and_arrow_dates(from, to)
 }

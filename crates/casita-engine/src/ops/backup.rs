@@ -3,19 +3,19 @@
 //! A session on the backup writes the blocks, and swaps all the tables in one commit. Until then the earlier backup
 //! is whole, and an interrupted one is tidied as any action is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use casita_catalog::{Caslib, Catalog, Hold, TableVersion, Tx};
+use casita_catalog::{Caslib, Catalog, Entry, Hold, Replica, TableVersion, Tx};
 use casita_core::error::{Error, ErrorKind, Result, WithContext};
-use casita_core::ids::{Scope, WorkerId};
+use casita_core::ids::{TableId, WorkerId};
 use casita_core::root::{RootSettings, WorkerState};
 use casita_core::table::{Block, CacheFile, Home};
 use casita_store::{Encoded, durable, mirror};
 use casita_worker::files::{LinkFile, ReadFile, WriteFiles};
 
-use crate::{Change, Commit, Context, Output, Session, Settings};
+use crate::{Change, Commit, Context, Session, Settings};
 
 /// The root's folders that hold caslibs' files.
 const FOLDERS: [&str; 2] = ["caslibs", "colocated"];
@@ -36,10 +36,23 @@ pub struct Backup {
 /// The files of the earlier backup, by worker, checksum and size.
 type Earlier = HashMap<(WorkerId, u64, u64), CacheFile>;
 
+/// A version, with its batches.
+type Held = (TableVersion, Vec<String>);
+
 pub fn backup(cx: &Context, destination: &Path) -> Result<Backup> {
     let session = open(cx, destination)?;
-    let (tables, caslibs) = hold_one_moment(cx)?;
-    tables.iter().try_for_each(|table| cx.tables.check_whole(table))?;
+    let (held, caslibs) = hold_one_moment(cx)?;
+    let mut tables = Vec::new();
+    for (table, batches) in held {
+        match cx.tables.check_whole(&table) {
+            Err(_) if table.history.kept_for.is_some() => cx.report.warn(format!(
+                "Version {} of {} has lost blocks, and is left out.",
+                table.history.number,
+                table.header.title()
+            )),
+            whole => whole.map(|()| tables.push((table, batches)))?,
+        }
+    }
     let backup = session.run(None, cx.host, |to| copy_tables(cx, to, &tables, &caslibs)).result?;
     copy_saved_files(cx, &session.root)?;
     Ok(backup)
@@ -92,11 +105,11 @@ fn open(cx: &Context, destination: &Path) -> Result<Arc<Session>> {
 }
 
 /// As any reader, it confirms the versions that it held. Only if writers keep changing them does it take their lock.
-fn hold_one_moment(cx: &Context) -> Result<(Vec<TableVersion>, Vec<Caslib>)> {
+fn hold_one_moment(cx: &Context) -> Result<(Vec<Held>, Vec<Caslib>)> {
     let mut held = None;
     for _ in 0..MOST_PASSES {
         let (tables, caslibs) = cx.attempt.read(|tx| hold_everything(cx, tx))?;
-        let versions: Vec<_> = tables.iter().map(|table| (table.id, table.version)).collect();
+        let versions: Vec<_> = tables.iter().map(|(table, _)| (table.id, table.version)).collect();
         if held.replace(versions.clone()) == Some(versions) {
             return Ok((tables, caslibs));
         }
@@ -104,11 +117,11 @@ fn hold_one_moment(cx: &Context) -> Result<(Vec<TableVersion>, Vec<Caslib>)> {
     cx.attempt.write(|tx| hold_everything(cx, tx))
 }
 
-fn hold_everything(cx: &Context, tx: &Tx) -> Result<(Vec<TableVersion>, Vec<Caslib>)> {
+fn hold_everything(cx: &Context, tx: &Tx) -> Result<(Vec<Held>, Vec<Caslib>)> {
     let tables =
         tx.every_table()?.into_iter().filter(|table| table.is_global() && !table.dropped).map(|table| {
             cx.attempt.hold(tx, Hold::Version(table.id, table.version))?;
-            cx.tables.manifest_in(tx, &table)
+            Ok((cx.tables.manifest_in(tx, &table)?, tx.batches(table.id)?))
         });
     Ok((
         tables.collect::<Result<_>>()?,
@@ -116,40 +129,52 @@ fn hold_everything(cx: &Context, tx: &Tx) -> Result<(Vec<TableVersion>, Vec<Casl
     ))
 }
 
-fn copy_tables(cx: &Context, to: &Context, tables: &[TableVersion], caslibs: &[Caslib]) -> Result<Backup> {
+fn copy_tables(cx: &Context, to: &Context, tables: &[Held], caslibs: &[Caslib]) -> Result<Backup> {
     let (old_tables, old_blocks) = to.attempt.read(|tx| Ok((tx.every_table()?, tx.kept_blocks(None)?)))?;
     let file_of = |home: &Home| {
         home.backing.cache_file().map(|file| ((home.worker, file.checksum, file.bytes), file.clone()))
     };
     let earlier: Earlier = old_blocks.iter().flat_map(|kept| &kept.block.homes).filter_map(file_of).collect();
-    let mut backup = Backup { folder: to.session.root.clone(), tables: tables.len(), ..Backup::default() };
-    let old_tables = old_tables.into_iter().filter(|table| table.is_global() && !table.dropped);
-    let mut changes: Vec<Change> = old_tables.map(Change::Drop).collect();
-    for table in tables {
-        let wanted: Vec<(&Block, &Home)> = table
-            .blocks
-            .iter()
-            .flat_map(|block| block.homes.iter().map(move |home| (&**block, home)))
-            .collect();
-        let mut homes = Vec::new();
+    let mut backup = Backup { folder: to.session.root.clone(), ..Backup::default() };
+    let is_current = |table: &Entry| table.is_global() && !table.dropped && table.history.kept_for.is_none();
+    let mut changes: Vec<Change> = old_tables.into_iter().filter(is_current).map(Change::Drop).collect();
+    // Clones and kept versions share their files in the backup too.
+    let (mut copies, mut seen) = (HashMap::new(), HashSet::new());
+    let mut replicas: Vec<(TableId, Replica)> = Vec::new();
+    for (table, batches) in tables {
+        let homes =
+            table.blocks.iter().flat_map(|block| block.homes.iter().map(move |home| (&**block, home)));
+        let wanted: Vec<(&Block, &Home)> = homes.filter(|(_, home)| seen.insert(*home)).collect();
         for step in wanted.chunks(HOMES_A_STEP) {
             cx.report.poll()?;
             let copied = to.workers.map(step, |(block, home)| copy_home(cx, to, &earlier, block, home));
-            for (home, is_kept) in copied.context(|| format!("Cannot back up {}", table.header.title()))? {
+            for ((_, old), (home, is_kept)) in
+                step.iter().zip(copied.context(|| format!("Cannot back up {}", table.header.title()))?)
+            {
                 *(if is_kept { &mut backup.kept_bytes } else { &mut backup.copied_bytes }) +=
                     home.backing.bytes();
-                homes.push(home);
+                copies.insert(*old, home);
             }
         }
-        let mut homes = homes.into_iter();
         let copy = |block: &Arc<Block>| Block {
             id: None,
-            homes: homes.by_ref().take(block.homes.len()).collect(),
+            homes: block.homes.iter().map(|home| copies[home].clone()).collect(),
             ..Block::clone(block)
         };
-        let blocks = table.blocks.iter().map(copy).collect();
-        changes.push(Change::Create(Output::new(table.header.clone(), Scope::Global).arranged(), blocks));
+        let (header, blocks) = (table.header.clone(), table.blocks.iter().map(copy).collect());
+        replicas.push((
+            table.id,
+            Replica { header, blocks, history: table.history.clone(), batches: batches.clone() },
+        ));
     }
+    let mut versions: HashMap<_, Vec<Replica>> = HashMap::new();
+    for (_, version) in replicas.extract_if(.., |(_, replica)| replica.history.kept_for.is_some()) {
+        versions.entry(version.history.kept_for).or_default().push(version);
+    }
+    backup.tables = replicas.len();
+    changes.extend(replicas.into_iter().map(|(id, current)| {
+        Change::Recreate(Box::new(current), versions.remove(&Some(id)).unwrap_or_default())
+    }));
     let original = cx.workers.root();
     to.writer.commit_after(Commit::of(changes), &|tx| {
         for worker in &to.workers.root().workers {

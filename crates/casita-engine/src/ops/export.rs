@@ -105,8 +105,9 @@ fn coded_alike(batches: Vec<RecordBatch>, schema: &SchemaRef) -> Result<Vec<Reco
 pub fn export_stream(cx: &Context, spec: &TableSpec) -> Result<Box<dyn RecordBatchReader + Send>> {
     let input = cx.tables.input(spec)?;
     let small = input.is_temporary || input.table.bytes() <= BYTES_AT_ONCE;
-    let is_sorted = !input.reading_order().is_empty();
-    if is_sorted || (small || maps_freely(cx, &input)) && input.table.blocks.len() <= MOST_EXPORTED {
+    // A snapshot would not fix the keys of a `whereTable`.
+    let is_whole = !input.reading_order().is_empty() || spec.where_table.is_some();
+    if is_whole || (small || maps_freely(cx, &input)) && input.table.blocks.len() <= MOST_EXPORTED {
         return Ok(export(cx, &input)?.into_stream());
     }
     let snapshot = cx.tables.snapshot(spec)?;

@@ -174,6 +174,7 @@ fn store(cx: &Context, chunks: Vec<Chunk>, cas_out: &CasOut) -> Result<Created> 
             schema: Arc::new(chunk.schema.project(&columns)?),
             stored: chunk.schema,
             selections: Vec::new(),
+            within: None,
             columns,
             pieces: chunk
                 .blocks

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use casita_catalog::{Delta, Entry};
-use casita_core::error::Result;
+use casita_core::error::{ErrorKind, Result};
 use casita_core::ids::{TableId, WorkerId};
 use casita_core::placement::rebalance::Move;
 use casita_core::placement::{rebalance, usable_copies};
@@ -19,9 +19,17 @@ const MOST_BYTES_A_STEP: u64 = 256 << 20;
 /// A step moves at most this share of a table, or else one block.
 const STEPS_A_TABLE: u64 = 8;
 
-/// Evens out a table and restores its copies. A table that is dropped meanwhile is left alone.
+/// Evens out a table, and restores its copies and those of its kept versions. A table that is dropped meanwhile is left alone.
 pub fn rebalance(cx: &Context, table: TableId, copies: Option<usize>) -> Result<()> {
     while cx.sub_job(|cx| rebalance_some(cx, table, copies))? {}
+    for version in cx.tables.kept(table)?.iter().rev() {
+        match rebalance(cx, version.id, copies) {
+            Err(lost) if lost.kind == ErrorKind::DataLoss => {
+                cx.report.warn(format!("Version {}: {}", version.history.number, lost.message))
+            }
+            restored => restored?,
+        }
+    }
     Ok(())
 }
 
@@ -37,11 +45,13 @@ fn rebalance_some(cx: &Context, id: TableId, copies: Option<usize>) -> Result<bo
         header.copies = copies.unwrap_or(header.copies);
     }
     let blocks: Vec<&Block> = table.blocks.iter().map(|block| &**block).collect();
-    let moves =
-        rebalance::rebalance(&header.layout, &blocks, &live, usable_copies(header.copies, live.len()));
+    // To even out a kept version would move the blocks that it shares with the current one.
+    let plan =
+        if table.history.kept_for.is_some() { rebalance::restore_copies } else { rebalance::rebalance };
+    let moves = plan(&header.layout, &blocks, &live, usable_copies(header.copies, live.len()));
     let step = first_step(&blocks, &moves);
     let (whole, split): (Vec<&Move>, Vec<&Move>) = step.iter().partition(|planned| planned.chunks.len() == 1);
-    let mut delta = Delta::new(header);
+    let mut delta = Delta { is_same_version: true, ..Delta::new(header) };
     // The new number of copies is recorded last, once every block has it.
     if step.len() < moves.len() {
         delta.header.copies = table.header.copies;

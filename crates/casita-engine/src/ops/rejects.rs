@@ -8,8 +8,7 @@ use casita_core::error::{Error, Result};
 use casita_core::table::{Header, Layout, name};
 use casita_io::Reject;
 
-use super::append::{Columns, appending};
-use super::copy_rows;
+use super::{Columns, Draft, copy_rows};
 use crate::write::deal::Dealer;
 use crate::{CasOut, Change, Context, Input, Output, TableSpec};
 
@@ -91,10 +90,9 @@ pub fn storing_rejects(
                 table.header.name
             )));
         }
-        return Ok(rows
-            .map(|rows| appending(cx, &table, rows, Columns::Same))
-            .transpose()?
-            .and_then(|(change, _)| change));
+        let mut draft = Draft::of(table);
+        rows.map(|rows| draft.append(cx, rows, Columns::Same)).transpose()?;
+        return Ok(draft.change(None));
     }
     let cas_out = CasOut {
         name: Some(name.to_owned()),

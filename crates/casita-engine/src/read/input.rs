@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use casita_compute::hash;
 use casita_core::error::{Error, Result};
 use casita_core::ids::WorkerId;
+use casita_core::table::block::ADDRESS;
 use casita_core::table::selection::Selection;
 use casita_core::table::{Block, Header, Layout, Manifest, Partitioning, column};
 use casita_lang::Constraint;
 use casita_worker::pipeline::Pipeline;
 use casita_worker::{Piece, Scan};
 
+use super::keys::Keys;
 use super::spec::{ColumnSpec, TableSpec};
 use crate::SortBy;
 use crate::ops::SortKey;
@@ -34,6 +36,7 @@ pub struct Input {
     pub rejects: Option<Arc<Input>>,
     selections: Vec<Selection>,
     constraints: Vec<Constraint>,
+    pub(super) within: Option<Arc<Keys>>,
 }
 
 impl Input {
@@ -52,6 +55,7 @@ impl Input {
             rejects: None,
             selections: Vec::new(),
             constraints: Vec::new(),
+            within: None,
         }
     }
 
@@ -99,6 +103,7 @@ impl Input {
             rejects: None,
             selections,
             constraints,
+            within: None,
         })
     }
 
@@ -127,11 +132,30 @@ impl Input {
     }
 
     pub fn is_filtered(&self) -> bool {
-        self.selections.iter().any(|selection| selection.filter.is_some())
+        self.within.is_some() || self.selections.iter().any(|selection| selection.filter.is_some())
     }
 
     pub fn is_computed(&self) -> bool {
         self.selections.iter().any(|selection| selection.program.is_some())
+    }
+
+    /// Whether its first columns are the stored ones, so that blocks' statistics describe them.
+    pub(super) fn is_as_stored(&self) -> bool {
+        !self.is_computed() && self.selections.iter().all(|selection| selection.keep.is_empty())
+    }
+
+    /// The whole of a table, with two more columns of these names, which hold each row's block and its number there.
+    pub fn with_addresses(table: &Manifest, names: [&str; 2]) -> Self {
+        let added = names.map(|name| Arc::new(Field::new(name, DataType::Int64, true)));
+        let schema = Arc::new(Schema::new([&table.header.schema.fields()[..], &added].concat()));
+        let addressed = |(start, block): (u64, &Arc<Block>)| {
+            let mut block = Block { start, ..Block::clone(block) };
+            block.projection.get_or_insert_with(|| (0..block.stats.len()).collect()).extend(ADDRESS);
+            block.stats.extend(ADDRESS.map(|_| Default::default()));
+            Arc::new(block)
+        };
+        let blocks = (0..).zip(&table.blocks).map(addressed).collect();
+        Self::whole(Arc::new(Manifest { header: Header { schema, ..table.header.clone() }, blocks }))
     }
 
     /// What is known of how the rows lie, with positions in [`Input::schema`].
@@ -164,7 +188,11 @@ impl Input {
                 Piece { position: position as u64, ..piece },
             )
         };
-        pieces.filter(|piece| piece.may_match(&self.constraints)).enumerate().map(place).collect()
+        let may_match = |piece: &Piece| {
+            piece.may_match(&self.constraints)
+                && self.within.as_ref().is_none_or(|keys| keys.may_be_in(&piece.block))
+        };
+        pieces.filter(may_match).enumerate().map(place).collect()
     }
 
     pub fn scan(&self, columns: &[usize], pieces: Vec<Piece>) -> Scan {
@@ -172,6 +200,7 @@ impl Input {
             table: self.table.header.title(),
             stored: self.table.header.schema.clone(),
             selections: self.selections.clone(),
+            within: self.within.as_ref().map(|keys| Box::new(keys.lookup.clone())),
             columns: columns.to_vec(),
             schema: self.schema_of(columns),
             pieces,

@@ -2,6 +2,8 @@
 
 mod health;
 pub(crate) mod input;
+pub(crate) mod keys;
 pub(crate) mod snapshot;
 pub(crate) mod spec;
 pub(crate) mod tables;
+mod versions;

@@ -48,6 +48,11 @@ impl Tables<'_> {
         let job = self.0.session.new_job();
         let (table, selections) = self.hold(job, spec).inspect_err(|_| end(self.0.session, job))?;
         let snapshot = Arc::new(Snapshot { session: Arc::downgrade(self.0.session), job, table, selections });
+        if snapshot.table.header.view.is_some() {
+            return Err(Error::parameter(
+                "A view that is a query has no snapshot. Copy it with table.copyTable.",
+            ));
+        }
         self.0.session.snapshots.lock().insert(job.number, Arc::downgrade(&snapshot));
         Ok(snapshot)
     }

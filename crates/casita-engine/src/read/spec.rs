@@ -106,6 +106,8 @@ pub struct TableSpec {
     /// A WHERE expression that rows must meet.
     #[serde(rename = "where")]
     pub filter: Option<String>,
+    /// Only the rows whose keys this table has too.
+    pub where_table: Option<Box<WhereTable>>,
     /// The columns to use. By default, all.
     #[serde(default)]
     #[schemars(extend("aliases" = ["var"]))]
@@ -137,6 +139,58 @@ pub struct TableSpec {
     pub sort_by: Vec<SortBy>,
     /// Set by `CASTable.snapshot`: the version to read.
     pub snapshot: Option<i64>,
+    /// A kept version to read, from `table.versions`. By default, the current one.
+    pub version: Option<i64>,
+}
+
+/// A table whose rows are the keys to look for.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("shorthand" = "name", "fixed" = {"whereTable": ["None"]}))]
+pub struct WhereTable {
+    /// The table, or a file of its caslib.
+    name: String,
+    /// Its caslib. By default, the active one.
+    #[schemars(extend("aliases" = ["lib"]))]
+    caslib: Option<String>,
+    /// The keys. By default, the columns that both tables have.
+    #[serde(default)]
+    #[schemars(extend("aliases" = ["var"]))]
+    pub(crate) vars: Vec<ColumnSpec>,
+    /// A WHERE expression that its rows must meet.
+    #[serde(rename = "where")]
+    filter: Option<String>,
+    /// As for any table.
+    #[serde(default)]
+    #[schemars(extend("aliases" = ["compVars"]))]
+    computed_vars: Vec<ColumnSpec>,
+    /// As for any table.
+    #[schemars(extend("aliases" = ["compPgm"]))]
+    computed_vars_program: Option<String>,
+    /// As for any table.
+    snapshot: Option<i64>,
+    /// As for any table.
+    version: Option<i64>,
+}
+
+impl WhereTable {
+    pub(crate) fn spec(&self) -> TableSpec {
+        let Self { name, caslib, vars, filter, computed_vars, computed_vars_program, snapshot, version } =
+            self.clone();
+        let only_vars = !vars.is_empty();
+        TableSpec {
+            name,
+            caslib,
+            vars,
+            only_vars,
+            filter,
+            computed_vars,
+            computed_vars_program,
+            snapshot,
+            version,
+            ..TableSpec::default()
+        }
+    }
 }
 
 impl TableSpec {
@@ -207,6 +261,9 @@ pub struct CasOut {
     pub label: Option<String>,
     /// Drops the table once it has been idle for this many seconds.
     pub lifetime: Option<f64>,
+    /// How many earlier versions to keep. By default none, or as many as the table that it replaces.
+    #[schemars(range(max = 1000))]
+    pub keep_versions: Option<u32>,
     /// The size of its blocks. By default, the session's `maxTableMem`.
     #[schemars(extend("aliases" = ["maxTableMem"]))]
     pub max_mem_size: Option<Size>,

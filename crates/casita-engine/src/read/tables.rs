@@ -1,12 +1,15 @@
 //! From names to tables and leased versions.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use casita_catalog::{Caslib, Entry, Hold, TableVersion, Tx};
+use casita_catalog::{Caslib, Entry, Hold, SessionLock, TableVersion, Tx};
 use casita_core::error::{Error, ErrorKind, Result, Subject};
 use casita_core::ids::{JobId, Scope, TableId};
+use casita_core::table::manifest::View;
 use casita_core::table::selection::Selection;
-use casita_core::table::{Block, name};
+use casita_core::table::{Block, Header, Manifest, name};
 
 use super::input::Input;
 use super::spec::TableSpec;
@@ -25,10 +28,11 @@ pub struct Tables<'a>(pub(crate) &'a Attempt<'a>);
 impl Tables<'_> {
     /// Leases a table for reading. A table that has lost any block is an error.
     pub fn input(self, spec: &TableSpec) -> Result<Input> {
+        Report(self.0).show_table(&spec.name);
         let input = self.resolve(spec, true)?;
         self.check_whole(&input.table)?;
         self.note_remedies(&input.table);
-        Ok(input)
+        self.within(input, spec.where_table.as_deref())
     }
 
     /// A table's columns and counts, without a lease: its blocks must not be read.
@@ -43,11 +47,16 @@ impl Tables<'_> {
                 self.hold(self.0.id, spec).map(|(table, selections)| (table.manifest, selections))
             }
             (None, false) => self.0.read(|tx| {
-                let (entry, selections) = self.through_views(tx, &spec.caslib, &spec.name)?;
+                let (entry, selections) = self.through_views(tx, spec)?;
                 Ok((self.manifest_in(tx, &entry)?.manifest, selections))
             }),
         };
         match found {
+            Ok((table, selections)) if let Some(view) = table.header.view.clone() => {
+                let mut input = Input::new(self.run_view(&table.header, &view)?, selections, spec)?;
+                input.is_temporary = true;
+                Ok(input)
+            }
             Ok((table, selections)) => Input::new(table, selections, spec),
             Err(error) if error.kind == ErrorKind::NotFound(Subject::Table) => {
                 let file = ops::load_for_one_action(&Context::of(self.0), spec)?.ok_or(error)?;
@@ -59,14 +68,33 @@ impl Tables<'_> {
         }
     }
 
-    /// Holds the current version of the table that a name finds, for a job, without the catalog's write lock.
+    /// The rows of a view that is a query, until the action ends.
+    fn run_view(self, header: &Header, view: &View) -> Result<Arc<Manifest>> {
+        if self.0.open_views.fetch_add(1, Ordering::Relaxed) == DEEPEST_VIEW {
+            return Err(too_deep(&header.name));
+        }
+        let rows = (self.0.session.registry.read_view)(&Context::of(self.0), view);
+        let is_outermost = self.0.open_views.fetch_sub(1, Ordering::Relaxed) == 1;
+        let explain = |error: Error| {
+            if is_outermost {
+                error.context(format!("The view {} cannot be read", header.name))
+            } else {
+                error
+            }
+        };
+        let Manifest { header: made, blocks } = Arc::unwrap_or_clone(rows.map_err(explain)?.table);
+        let (name, caslib, label) = (header.name.clone(), header.caslib.clone(), header.label.clone());
+        Ok(Arc::new(Manifest { header: Header { name, caslib, label, ..made }, blocks }))
+    }
+
+    /// Holds the version of the table that a name finds, for a job, without the catalog's write lock.
     ///
     /// A writer commits and then looks for holds. So a version that is still current after it was held keeps its files.
     pub(super) fn hold(self, job: JobId, spec: &TableSpec) -> Result<(TableVersion, Vec<Selection>)> {
         let mut held = None;
         loop {
             let confirmed = self.0.read(|tx| {
-                let (entry, selections) = self.through_views(tx, &spec.caslib, &spec.name)?;
+                let (entry, selections) = self.through_views(tx, spec)?;
                 if held.replace((entry.id, entry.version)) == Some((entry.id, entry.version)) {
                     return Ok(Some((self.held_manifest(tx, &entry)?, selections)));
                 }
@@ -80,14 +108,19 @@ impl Tables<'_> {
 
     /// Takes the turn to change the rows of the table that a name finds.
     pub fn to_change(self, spec: &TableSpec) -> Result<TableVersion> {
-        if spec.snapshot.is_some() {
-            return Err(Error::parameter("A snapshot cannot be changed. Use a handle on the table itself."));
+        if spec.snapshot.or(spec.version).is_some() {
+            return Err(Error::parameter(
+                "A snapshot cannot be changed, nor can a `version`. Use a handle on the table itself.",
+            ));
         }
+        Report(self.0).show_table(&spec.name);
         let entry = self.entry(&spec.caslib, &spec.name)?;
         if let Some(view) = &entry.header.view {
+            let tables =
+                if view.query.is_some() { "tables".to_owned() } else { format!("table, {},", view.name) };
             return Err(Error::parameter(format!(
-                "{} is a view. Change its table, {}, instead.",
-                entry.header.name, view.name
+                "{} is a view. Change its {tables} instead.",
+                entry.header.name
             )));
         }
         let table = self.take_turn(entry.id)?;
@@ -112,19 +145,13 @@ impl Tables<'_> {
         ))
     }
 
-    /// The table that holds a name's rows, and the selections of any views on the way to it.
-    pub(super) fn through_views(
-        self,
-        tx: &Tx,
-        caslib: &Option<String>,
-        table: &str,
-    ) -> Result<(Entry, Vec<Selection>)> {
-        let (mut entry, mut selections) = (self.entry_in(tx, caslib, table)?, Vec::new());
-        while let Some(view) = entry.header.view {
+    /// The table that holds a name's rows, or else the view that is a query, and the selections of any views on the way.
+    fn through_views(self, tx: &Tx, spec: &TableSpec) -> Result<(Entry, Vec<Selection>)> {
+        let (mut entry, mut selections) =
+            (self.version_in(tx, &spec.caslib, &spec.name, spec.version)?, Vec::new());
+        while let Some(view) = entry.header.view.take_if(|view| view.query.is_none()) {
             if selections.len() == DEEPEST_VIEW {
-                return Err(Error::parameter(format!(
-                    "The view '{table}' refers to itself, or to over {DEEPEST_VIEW} views."
-                )));
+                return Err(too_deep(&spec.name));
             }
             let context = format!("The view {} cannot be read", entry.header.name);
             entry =
@@ -166,16 +193,16 @@ impl Tables<'_> {
         let lease = |tx: &Tx| self.lease_by_id(tx, table);
         let at_once = self.0.write(|tx| {
             tx.queue_to_write(self.0.id, table)?;
-            tx.has_turn(self.0.id, table)?.then(|| lease(tx)).transpose()
+            tx.job_ahead(self.0.id, table)?.is_none().then(|| lease(tx)).transpose()
         })?;
         if let Some(manifest) = at_once {
             return Ok(manifest);
         }
         for waits in 1.. {
-            if self.0.read(|tx| tx.has_turn(self.0.id, table))? {
-                break;
-            }
+            let Some(ahead) = self.0.read(|tx| tx.job_ahead(self.0.id, table))? else { break };
             if waits % 20 == 0 {
+                let pid = SessionLock::read_label(&self.0.session.root, ahead.session).pid;
+                Report(self.0).show_wait(&format!("its turn to change the table, after process {pid}"));
                 Report(self.0).poll()?;
             }
             std::thread::sleep(Duration::from_millis(1));
@@ -230,18 +257,22 @@ impl Tables<'_> {
         self.0.read(|tx| Ok(tables.iter().map(|table| tx.last_used(table)).collect()))
     }
 
-    /// The tables of every session, and the dropped ones that are still being read.
+    /// The tables of every session, their kept versions, and the dropped ones that are still being read.
     pub fn every(self) -> Result<Vec<Entry>> {
         self.0.read(|tx| tx.every_table())
     }
 
     /// A table's blocks, without a lease: their files must not be read.
-    pub fn peek(self, caslib: &Option<String>, name: &str) -> Result<TableVersion> {
-        self.0.read(|tx| self.manifest_in(tx, &self.entry_in(tx, caslib, name)?))
+    pub fn peek(self, caslib: &Option<String>, name: &str, version: Option<i64>) -> Result<TableVersion> {
+        self.0.read(|tx| self.manifest_in(tx, &self.version_in(tx, caslib, name, version)?))
     }
 
     /// As [`Self::peek`]; `None` once nothing is left of the table.
     pub fn peek_by_id(self, table: TableId) -> Result<Option<TableVersion>> {
         self.0.read(|tx| tx.table_by_id(table)?.map(|entry| self.manifest_in(tx, &entry)).transpose())
     }
+}
+
+fn too_deep(view: &str) -> Error {
+    Error::parameter(format!("The view '{view}' refers to itself, or to over {DEEPEST_VIEW} views."))
 }

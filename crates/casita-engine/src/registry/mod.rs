@@ -15,6 +15,7 @@ use std::sync::Arc;
 pub use call::{Reply, call, parse_as, parse_table};
 use casita_core::error::{Error, Result, Subject};
 use casita_core::process::PerProcess;
+use casita_core::table::manifest::View;
 use casita_core::table::name;
 use casita_worker::TaskEntry;
 use parking_lot::Mutex;
@@ -26,7 +27,7 @@ use serde_json::{Map, Value as Json, json};
 use shape::Record;
 
 use crate::connector::Connector;
-use crate::{Context, DataSource};
+use crate::{Context, DataSource, Input};
 
 pub trait Action: DeserializeOwned + JsonSchema + 'static {
     /// May run more than once, so whatever it commits before it fails must be safe to repeat.
@@ -41,6 +42,8 @@ pub struct ActionSet {
     pub tasks: &'static [TaskEntry],
 }
 
+/// Runs a SQL view's query into a temporary table.
+type ReadView = fn(&Context, &View) -> Result<Input>;
 type Runnable = Box<dyn Fn(&Context) -> Result<Results>>;
 
 pub struct ActionEntry {
@@ -72,6 +75,7 @@ pub struct Registry {
     pub sets: Vec<&'static ActionSet>,
     pub tasks: Vec<&'static TaskEntry>,
     connectors: &'static [&'static dyn Connector],
+    pub(crate) read_view: ReadView,
     signatures: PerProcess<Mutex<HashMap<usize, Arc<Record>>>>,
 }
 
@@ -81,7 +85,13 @@ impl Registry {
         let lists =
             sets.iter().map(|set| set.tasks).chain(connectors.iter().map(|connector| connector.tasks()));
         let tasks = lists.flatten().chain(casita_worker::TASKS).collect();
-        Self { sets, tasks, connectors, signatures: PerProcess::new() }
+        let read_view =
+            |_: &Context, _: &View| Err(Error::parameter("The view is a query, and this casita has no SQL."));
+        Self { sets, tasks, connectors, read_view, signatures: PerProcess::new() }
+    }
+
+    pub fn reading_views_with(self, read_view: ReadView) -> Self {
+        Self { read_view, ..self }
     }
 
     pub fn find_set(&self, wanted: &str) -> Result<&'static ActionSet> {

@@ -23,7 +23,7 @@ impl Parser {
     pub fn record(&mut self, record: &Record, mut given: Map<String, Json>, path: &str) -> Result<Json> {
         let handle = given.shift_remove(HANDLE).is_some();
         let within = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-        let (mut parsed, mut implied_caslib) = (Map::new(), None);
+        let (mut parsed, mut implied) = (Map::new(), Vec::new());
         for (key, mut value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
             let Some(parameter) = record.parameter(&key) else {
                 if record.open {
@@ -54,7 +54,7 @@ impl Parser {
                 let field = |wanted| {
                     table.iter().find(|(key, _)| name::same(key, wanted)).map(|(_, value)| value.clone())
                 };
-                let partial = ["where", "vars", "computedVarsProgram", "sortBy", "snapshot"];
+                let partial = ["where", "whereTable", "vars", "computedVarsProgram", "sortBy", "snapshot"];
                 if let Some(key) =
                     partial.into_iter().find(|key| record.needs_whole_table && field(key).is_some())
                 {
@@ -63,8 +63,17 @@ impl Parser {
                          name, or store the handle's rows first with table.copyTable."
                     )));
                 }
-                implied_caslib = field("caslib")
-                    .filter(|caslib| caslib.is_string() && record.parameter("caslib").is_some());
+                if field("version").is_some() && record.parameter("version").is_none() {
+                    return Err(Error::parameter(
+                        "It takes the current table, and the handle has a `version`. Give the table's name.",
+                    ));
+                }
+                let is_taken = |key: &&str| record.parameter(key).is_some();
+                let pairs = ["caslib", "version"]
+                    .into_iter()
+                    .filter(is_taken)
+                    .filter_map(|key| Some((key, field(key)?)));
+                implied = pairs.filter(|(_, value)| value.is_string() || value.is_number()).collect();
                 value = field("name").unwrap_or_default();
             }
             let value = self.value(&parameter.shape, value, &within(&parameter.name))?;
@@ -75,8 +84,8 @@ impl Parser {
                 )));
             }
         }
-        if let Some(caslib) = implied_caslib {
-            parsed.entry("caslib").or_insert(caslib);
+        for (key, value) in implied {
+            parsed.entry(key).or_insert(value);
         }
         match record
             .parameters

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{Field, Schema};
 use casita_core::error::Result;
 use casita_core::table::values;
@@ -105,6 +105,13 @@ impl ResultTable {
             name,
             Arc::new(values.into_iter().map(|value| value.try_into().ok()).collect::<Int64Array>()),
         )
+    }
+
+    /// From seconds since 1970.
+    pub fn times(self, name: &str, seconds: impl IntoIterator<Item = f64>) -> Self {
+        let times =
+            TimestampMicrosecondArray::from_iter_values(seconds.into_iter().map(|time| (time * 1e6) as i64));
+        self.array(name, Arc::new(times.with_timezone("UTC")))
     }
 
     /// NaN is missing.

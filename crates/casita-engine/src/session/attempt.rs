@@ -1,9 +1,9 @@
 //! One attempt at one action: its job, its state, and its beginning and end.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use casita_catalog::{Hold, Patience, Tx};
+use casita_catalog::{Actor, Hold, Patience, Tx};
 use casita_core::error::{ErrorKind, Result, WithContext};
 use casita_core::ids::{JobId, TableId};
 use casita_core::root::{Root, RootSettings, WorkerState};
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::cleanup::Ending;
 use super::report::{Message, Performance, Report};
-use super::{Host, Session};
+use super::{Host, Session, user_name};
 use crate::Snapshot;
 
 pub(crate) struct Attempt<'a> {
@@ -31,6 +31,8 @@ pub(crate) struct Attempt<'a> {
     is_writer: AtomicBool,
     pub messages: Mutex<Vec<Message>>,
     pub subject: Mutex<String>,
+    /// How many SQL views are being read, one for another.
+    pub open_views: AtomicUsize,
 }
 
 impl<'a> Attempt<'a> {
@@ -48,7 +50,12 @@ impl<'a> Attempt<'a> {
         if !expired.is_empty() {
             tracing::info!(tables = expired.len(), "lifetimes ended");
             // This may be a reader, so the tables outlive a writer that is in the way.
-            let drop = |tx: &Tx| tx.expired_tables()?.into_iter().try_for_each(|id| tx.drop_table(id));
+            let actor = Actor { action: "lifetime".into(), ..Actor::default() };
+            let drop = |tx: &Tx| {
+                tx.expired_tables()?
+                    .into_iter()
+                    .try_for_each(|id| tx.drop_table(id).and_then(|()| tx.log_change(id, &actor)))
+            };
             let dropped = session.catalog.commit(false, Patience::Brief, &|| Ok(()), drop);
             let bytes = dropped.and_then(|()| session.collect_garbage(None, Patience::Brief));
             bytes_before = bytes.or_log("dropping tables whose lifetime ended").unwrap_or(bytes_before);
@@ -72,6 +79,7 @@ impl<'a> Attempt<'a> {
             is_writer: AtomicBool::new(false),
             messages: Mutex::default(),
             subject: Mutex::default(),
+            open_views: AtomicUsize::new(0),
         })
     }
 
@@ -143,11 +151,28 @@ impl<'a> Attempt<'a> {
     }
 
     pub(crate) fn transaction<T>(&self, durable: bool, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.session.catalog.commit(durable, Patience::Full, &|| Report(self).poll(), |tx| {
+        let wait = || {
+            Report(self).show_wait("the catalog");
+            Report(self).poll()
+        };
+        let outcome = self.session.catalog.commit(durable, Patience::Full, &wait, |tx| {
             self.count_as_writer();
             durable.then(|| self.end_backups(tx)).transpose()?;
             work(tx)
-        })
+        });
+        Report(self).show_wait("");
+        outcome
+    }
+
+    /// Who makes its changes. Not within a transaction.
+    pub(crate) fn actor(&self) -> Actor {
+        let (label, action) = (self.session.label(), self.host.activity().map(|activity| activity.action()));
+        Actor {
+            user: user_name().to_owned(),
+            pid: label.pid,
+            session: label.name,
+            action: action.unwrap_or_default(),
+        }
     }
 
     /// A backup that is changed has become a root of its own, which no later backup may overwrite.

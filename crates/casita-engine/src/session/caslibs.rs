@@ -75,6 +75,7 @@ impl Caslibs<'_> {
     /// Drops its tables too.
     pub fn remove(self, name: &str) -> Result<Caslib> {
         let is_global = self.find(name)?.is_some_and(|caslib| caslib.is_global());
+        let actor = self.0.actor();
         self.0.transaction(is_global, |tx| {
             let caslib = tx.caslib(self.0.session.id, name)?;
             if caslib.built_in {
@@ -83,7 +84,7 @@ impl Caslibs<'_> {
                     "The caslib {name} is built in. Drop its tables instead."
                 )));
             }
-            tx.drop_caslib(&caslib).map(|()| caslib)
+            tx.drop_caslib(&caslib, &actor).map(|()| caslib)
         })
     }
 }

@@ -96,18 +96,19 @@ impl Session {
             self.catalog.read(|tx| Ok((tx.garbage()?, tx.announced_by_ended_jobs()?)))?;
         let files = garbage
             .iter()
+            .filter(|garbage| !garbage.is_shared)
             .filter_map(|Garbage { home, .. }| Some((home.worker, home.backing.cache_file()?.clone())));
         // Else a power cut could bring back a table whose files are gone.
         let is_global = garbage.iter().any(|garbage| garbage.scope == Scope::Global);
         let removed =
             is_global.then(|| self.catalog.sync()).transpose().and_then(|_| self.remove(files.collect()));
-        let homes: Vec<i64> = garbage.iter().map(|garbage| garbage.id).filter(|_| removed.is_ok()).collect();
+        let gone = if removed.is_ok() { &garbage[..] } else { &[] };
         let settled: Vec<i64> =
             announced.iter().filter_map(|(id, file)| self.settle(file).then_some(*id)).collect();
         let bytes = self.catalog.commit(false, patience, &|| Ok(()), |tx| {
             ended.map(|job| tx.release(job)).transpose()?;
             settled.iter().try_for_each(|&id| tx.forget_announced(id))?;
-            tx.forget(&homes).and_then(|()| tx.cache_bytes())
+            tx.forget(gone).and_then(|()| tx.cache_bytes())
         });
         removed.and(bytes)
     }

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use arrow::array::RecordBatchReader;
 use casita_core::error::{Error, Result};
 
+use super::activity::Activity;
+
 /// What a caller uploads.
 pub enum Data {
     /// A file, a folder or a pattern. `name` is what the caller calls it; `path` may be a temporary copy.
@@ -29,6 +31,11 @@ pub trait Host: Sync {
         Err(Error::parameter(
             "There is nothing to upload. Pass `data`: a file's path, a DataFrame or an Arrow table.",
         ))
+    }
+
+    /// The action as other processes see it, if they do.
+    fn activity(&self) -> Option<&Activity<'_>> {
+        None
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a session can tell of its whole root: the other sessions, and what is in the cache.
 
 use casita_catalog::ledger::{KeptBlock, Reservation};
-use casita_catalog::{Entry, Patience, SessionLabel, SessionLock};
+use casita_catalog::{Caslib, Entry, LoggedChange, Patience, SessionLabel, SessionLock};
 use casita_core::error::Result;
 use casita_core::ids::{SessionId, TableId};
+
+use casita_core::table::name;
 
 use crate::Session;
 
@@ -22,6 +24,7 @@ impl Session {
     pub fn ledger(&self) -> Result<Ledger> {
         self.clear_dead_sessions_if_free()?;
         self.finish_unfinished_jobs(Patience::Brief);
+        let sessions = self.live_sessions()?;
         self.catalog.read(|tx| {
             let (tables, blocks, reservations) =
                 (tx.every_table()?, tx.kept_blocks(None)?, tx.reservations()?);
@@ -32,7 +35,7 @@ impl Session {
                     Some((table.id, SessionLock::read_label(&self.root, holds.reader(table.id)?).pid))
                 })
                 .collect();
-            Ok(Ledger { tables, blocks, reservations, sessions: self.live_sessions()?, readers })
+            Ok(Ledger { tables, blocks, reservations, sessions, readers })
         })
     }
 
@@ -43,11 +46,21 @@ impl Session {
     }
 
     pub fn label(&self) -> SessionLabel {
-        SessionLabel { pid: self.pid, uuid: self.uuid.clone(), name: self.name.lock().clone() }
+        self.lock.label()
     }
 
     pub fn rename(&self, name: &str) {
-        name.clone_into(&mut self.name.lock());
-        self.lock.write_label(&self.label());
+        self.lock.change_label(|label| name.clone_into(&mut label.name));
+    }
+
+    /// The latest changes to the global tables that the session may see, oldest first.
+    pub fn changes(&self) -> Result<Vec<LoggedChange>> {
+        self.catalog.read(|tx| {
+            let seen: Vec<String> = tx.caslibs(self.id)?.iter().map(Caslib::key).collect();
+            let is_seen = |change: &LoggedChange| {
+                self.confinement().is_none() || seen.contains(&name::key(&change.caslib))
+            };
+            Ok(tx.changes()?.into_iter().filter(is_seen).collect())
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! A session's life on a root, and the attempts at its actions.
 
+pub(crate) mod activity;
 pub(crate) mod attempt;
 pub(crate) mod caslibs;
 pub(crate) mod cleanup;
@@ -21,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use casita_catalog::{Catalog, Confinement, Patience, SessionLock, TableVersion};
+use casita_catalog::{Catalog, Confinement, Patience, SessionLabel, SessionLock, TableVersion};
 use casita_core::error::{Error, Result, WithContext};
 use casita_core::ids::{JobId, SessionId, TableId};
 use casita_core::process::{Lazy, now};
@@ -39,7 +40,7 @@ use crate::session::settings::cache_directories;
 pub struct Session {
     pub id: SessionId,
     pub uuid: String,
-    name: Mutex<String>,
+
     pub root: PathBuf,
     pub started: f64,
     pub registry: &'static Registry,
@@ -90,7 +91,7 @@ impl Session {
         let session = Arc::new(Self {
             id: lock.id,
             uuid: uuid::Uuid::new_v4().to_string(),
-            name: Mutex::default(),
+
             started: now(),
             catalog: Arc::new(catalog),
             options: Mutex::default(),
@@ -112,7 +113,10 @@ impl Session {
             closed: AtomicBool::new(false),
             root,
         });
-        session.rename("Session");
+        let (pid, uuid) = (session.pid, session.uuid.clone());
+        session.lock.change_label(|label| {
+            *label = SessionLabel { pid, uuid, name: "Session".into(), running: Vec::new() }
+        });
         session.follow_cluster()?;
         SessionLock::remove_drafts(&session.root);
         session.clear_dead_sessions_if_free().context(|| "Cannot clear what an earlier process left")?;

@@ -1,6 +1,8 @@
 //! What an action reports besides its results.
 
+use casita_catalog::RunningAction;
 use casita_core::error::{Error, Result};
+use casita_core::table::name;
 use casita_worker::meter::Usage;
 use parking_lot::MutexGuard;
 use serde::Serialize;
@@ -44,6 +46,20 @@ impl<'a> Report<'a> {
     /// Names the table that the history shows beside the action.
     pub fn set_subject(self, table: &str) {
         table.clone_into(&mut self.0.subject.lock());
+    }
+
+    /// Names the table that `casita ps` shows beside the action, unless it has one. Not within a transaction.
+    pub(crate) fn show_table(self, table: &str) {
+        self.show(|listed| _ = listed.table.is_empty().then(|| listed.table = name::key(table)));
+    }
+
+    /// Tells `casita ps` what the action waits for, if anything.
+    pub(crate) fn show_wait(self, what: &str) {
+        self.show(|listed| what.clone_into(&mut listed.waits_for));
+    }
+
+    fn show(self, change: impl FnOnce(&mut RunningAction)) {
+        self.0.host.activity().map(|activity| activity.show(change)).unwrap_or_default();
     }
 
     /// What the job has written, moved and read so far.

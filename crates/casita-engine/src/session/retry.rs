@@ -9,6 +9,7 @@ use casita_core::error::{Error, ErrorKind, Result, Retry, without_panic};
 use casita_core::process::now;
 
 use super::Session;
+use super::activity::Activity;
 use super::attempt::Attempt;
 use super::context::Context;
 use super::host::Host;
@@ -20,7 +21,8 @@ const MOST_WORKERS_LOST: usize = 3;
 const MOST_EVENTS: usize = 10_000;
 
 impl Session {
-    /// If `body` fails it has changed nothing, so it may be run again. A named action enters the history.
+    /// If `body` fails it has changed nothing, so it may be run again. A named action is listed while it runs, and
+    /// then enters the history.
     pub fn run<T>(
         self: &Arc<Self>,
         action: Option<&str>,
@@ -46,6 +48,8 @@ impl Session {
             return Outcome::failed(error);
         }
         let _span = action.map(|name| tracing::info_span!("action", name, session = self.id.0).entered());
+        let activity = action.map(|action| Activity::begin(self, action, host));
+        let host = activity.as_ref().map_or(host, |activity| activity);
         let running = self.running.read();
         let (mut attempts, mut workers_lost) = (0, 0);
         let (attempt, result, mut performance, bytes_after) = loop {

@@ -173,7 +173,7 @@ impl<'a> Workers<'a> {
     fn fail_round(self, failure: &Mutex<Option<Error>>, error: Error) {
         let mut kept = failure.lock();
         let first = kept.is_none();
-        if kept.as_ref().is_none_or(|kept| kept.kind == ErrorKind::Interrupted) {
+        if kept.as_ref().is_none_or(|kept| kept.kind == ErrorKind::Interrupted && error.kind != kept.kind) {
             *kept = Some(error);
         }
         drop(kept);

@@ -1,6 +1,6 @@
 //! The one way in which tables change: a list of changes, made in one catalog transaction or not at all.
 
-use casita_catalog::{Delta, Entry, TableVersion, Tx};
+use casita_catalog::{Actor, Delta, Entry, History, Replica, TableVersion, Tx};
 use casita_core::error::{Error, Result};
 use casita_core::ids::{Scope, SessionId, TableId};
 use casita_core::table::block::SourceRange;
@@ -24,6 +24,8 @@ pub struct Commit {
 /// If one does not hold, the action runs again.
 pub enum Precondition {
     AtVersion(TableId, i64),
+    /// The global table of this caslib and name has this number. It is a conflict if not.
+    GlobalAt(String, String, i64),
     /// A save or a delete may have taken a mapped file away since it was described.
     FileUnchanged(SourceRange),
 }
@@ -38,6 +40,8 @@ pub enum Change {
     /// Gives a table the output's name and scope.
     Rename(TableVersion, Output),
     Drop(Entry),
+    /// Makes a global table, and its earlier versions, as another root has them.
+    Recreate(Box<Replica>, Vec<Replica>),
 }
 
 /// The tables that a commit created.
@@ -77,6 +81,13 @@ impl Precondition {
         match self {
             Self::AtVersion(table, version) if tx.version_of(*table)? == Some(*version) => Ok(()),
             Self::AtVersion(..) => Err(Error::stale("The table keeps changing.")),
+            Self::GlobalAt(caslib, name, wanted) => match tx.number_of_global(caslib, name)? {
+                number if number == *wanted => Ok(()),
+                number => Err(Error::conflict(format!(
+                    "{caslib}.{name} has changed since version {wanted}: it {}. Stage it again from what it holds now.",
+                    if number == 0 { "does not exist".to_owned() } else { format!("is at version {number}") }
+                ))),
+            },
             Self::FileUnchanged(range) => Self::check_file(range),
         }
     }
@@ -94,6 +105,7 @@ impl Change {
             Self::Rewrite(table, _) => table.scope,
             Self::Rehome(scope, ..) => *scope,
             Self::Drop(table) => table.scope,
+            Self::Recreate(..) => Scope::Global,
         };
         scope == Scope::Global
     }
@@ -101,11 +113,14 @@ impl Change {
     /// Whether it only adds a table or rows, so that taking its blocks away would leave an earlier version.
     fn can_be_undone(&self) -> bool {
         match self {
+            Self::Rename(table, _) | Self::Rewrite(table, _) if table.history.keep > 0 => false,
             Self::Create(output, _) | Self::Rename(_, output) => output.replaces != Replaces::GlobalTable,
             Self::Rewrite(_, delta) => {
-                delta.removed.is_empty() && delta.relabelled.is_empty() && !delta.added.is_empty()
+                let only_adds =
+                    delta.removed.is_empty() && delta.relabelled.is_empty() && !delta.added.is_empty();
+                only_adds && delta.batch.is_none() && delta.shared_with.is_none()
             }
-            Self::Rehome(..) | Self::Drop(_) => false,
+            Self::Rehome(..) | Self::Drop(_) | Self::Recreate(..) => false,
         }
     }
 
@@ -118,29 +133,55 @@ impl Change {
             Self::Rehome(_, block, homes) => {
                 homes.iter().filter(|home| !block.homes.contains(home)).collect()
             }
+            Self::Recreate(current, earlier) => earlier
+                .iter()
+                .chain([&**current])
+                .flat_map(|version| &version.blocks)
+                .flat_map(|block| &block.homes)
+                .collect(),
             Self::Rename(..) | Self::Drop(_) => Vec::new(),
         }
     }
 
-    fn apply(&self, tx: &Tx, session: SessionId, synced: bool) -> Result<()> {
-        if let Self::Create(output, _) | Self::Rename(_, output) = self {
-            output.displaced(tx, session)?.map(|old| tx.drop_table(old)).transpose()?;
-        }
+    fn apply(&self, tx: &Tx, session: SessionId, actor: &Actor, synced: bool) -> Result<()> {
         let table = match self {
-            Self::Create(output, blocks) => tx.create_table(output.scope, &output.header, blocks)?,
-            Self::Rewrite(table, delta) => tx.change_table(table, delta).map(|()| table.id)?,
-            Self::Rename(table, output) => {
-                tx.move_table(table.id, output.scope, &output.header).map(|()| table.id)?
+            Self::Create(output, blocks) => {
+                let create = || {
+                    let table = tx.create_table(output.scope, &output.header, blocks)?;
+                    output.shared_with.map(|source| tx.copy_batches(source, table)).transpose().map(|_| table)
+                };
+                let first = History { keep: output.keep.unwrap_or(0), ..History::default() };
+                take_name(tx, session, output, actor, Some(first), &create)?
             }
+            Self::Rename(table, output) => {
+                let rename = || tx.move_table(table.id, output.scope, &output.header).map(|()| table.id);
+                take_name(tx, session, output, actor, None, &rename)?
+            }
+            Self::Rewrite(table, delta) if delta.is_same_version => {
+                tx.change_table(table, delta)?;
+                delta.keep.map(|keep| tx.set_keep(table.id, keep)).transpose()?;
+                table.id
+            }
+            Self::Rewrite(table, delta) => {
+                let before = tx.keep_current(table.id, delta.keep)?;
+                tx.change_table(table, delta)?;
+                tx.begin_version(table.id, &before, &actor.action).map(|()| table.id)?
+            }
+            Self::Recreate(current, earlier) => tx.recreate(current, earlier)?,
             Self::Rehome(_, block, homes) => return tx.rehome(block, homes),
             Self::Drop(table) => {
                 let name = |table: &Entry| (table.scope, table.header.title(), table.dropped);
                 return match tx.table_by_id(table.id)? {
-                    Some(now) if name(&now) == name(table) => tx.drop_table(table.id),
+                    Some(now) if name(&now) == name(table) => {
+                        tx.drop_table(table.id).and_then(|()| tx.log_change(table.id, actor))
+                    }
                     _ => Err(Error::stale("The table keeps being replaced.")),
                 };
             }
         };
+        if !matches!(self, Self::Rewrite(_, Delta { is_same_version: true, keep: None, .. })) {
+            tx.log_change(table, actor)?;
+        }
         match (self.is_global(), synced) {
             (false, _) => Ok(()),
             (true, true) => tx.mark_synced(table),
@@ -153,6 +194,7 @@ impl Change {
             Self::Create(output, _) => Some(format!("create {}", output.header.title())),
             Self::Rewrite(table, _) => Some(format!("rewrite {}", table.header.title())),
             Self::Rehome(..) => None,
+            Self::Recreate(current, _) => Some(format!("create {}", current.header.title())),
             Self::Rename(table, output) => {
                 Some(format!("rename {} to {}", table.header.title(), output.header.title()))
             }
@@ -172,7 +214,11 @@ impl Writer<'_> {
         let _span = tracing::debug_span!("commit").entered();
         changes.iter_mut().try_for_each(|change| self.prepare(change))?;
         let (attempt, workers, report) = (self.0, Workers(self.0), Report(self.0));
-        let files = files_by_worker(changes.iter().flat_map(Change::new_homes));
+        let mut files = files_by_worker(changes.iter().flat_map(Change::new_homes));
+        // A clone or a restore brings files that the ledger has already.
+        files
+            .values_mut()
+            .for_each(|files| files.retain(|file| file.name.starts_with(&attempt.job.ticket.prefix)));
         // A worker's machine can lose power by itself, which nothing here would notice.
         let is_lazy = attempt.session.is_lazy && workers.resources().share_machine;
         let durable = !attempt.root().settings.temporary
@@ -181,13 +227,13 @@ impl Writer<'_> {
             self.sync(&changes)?;
         }
         report.poll()?;
-        let held = report.usage().held();
+        let (held, actor) = (report.usage().held(), attempt.actor());
         attempt.transaction(durable, |tx| {
             tx.check_epoch(attempt.root().epoch)?;
             preconditions.iter().try_for_each(|precondition| precondition.check(tx))?;
             changes.iter().any(Change::is_global).then(|| attempt.end_backups(tx)).transpose()?;
             first(tx)?;
-            changes.iter().try_for_each(|change| change.apply(tx, attempt.session.id, durable))?;
+            changes.iter().try_for_each(|change| change.apply(tx, attempt.session.id, &actor, durable))?;
             held.into_iter().try_for_each(|(worker, held)| {
                 let committed: u64 = files.get(&worker).into_iter().flatten().map(|file| file.bytes).sum();
                 tx.reserve(attempt.id, worker, held.saturating_sub(committed))?;
@@ -238,25 +284,57 @@ impl Writer<'_> {
             Change::Rename(table, output) if output.replaces == Replaces::GlobalTable => {
                 Tables(self.0).check_whole(table)?
             }
-            Change::Rehome(..) | Change::Rename(..) | Change::Drop(_) => {}
+            Change::Rehome(..) | Change::Rename(..) | Change::Drop(_) | Change::Recreate(..) => {}
         }
         Ok(())
     }
 
     /// Every block that the global tables are to have, unless an earlier commit synced it.
     fn sync(self, changes: &[Change]) -> Result<()> {
-        let mut homes = Vec::new();
+        let (mut homes, mut versions) = (Vec::new(), Vec::new());
         for change in changes.iter().filter(|change| change.is_global()) {
             let older = match change {
-                Change::Rename(table, _) => table.blocks.iter().map(|block| &**block).collect(),
+                Change::Rename(table, _) => {
+                    let kept = Tables(self.0).kept(table.id)?;
+                    versions.extend(
+                        kept.iter()
+                            .map(|version| Tables(self.0).lease(version.id))
+                            .collect::<Result<Vec<_>>>()?,
+                    );
+                    table.blocks.iter().map(|block| &**block).collect()
+                }
                 Change::Rewrite(table, _) => self.0.read(|tx| tx.unsynced_blocks(table))?,
                 _ => Vec::new(),
             };
             homes.extend(older.into_iter().flat_map(|block| &block.homes).chain(change.new_homes()));
         }
+        homes.extend(versions.iter().flat_map(|version| &version.blocks).flat_map(|block| &block.homes));
         let tasks = files_by_worker(homes).into_iter().map(|(worker, files)| (worker, SyncFiles(files)));
         Workers(self.0).run_blocking(tasks.collect()).map(drop)
     }
+}
+
+/// Has `make` give a table the output's name. If it replaces one of the same scope, it is that one's next version.
+/// Otherwise it follows `first`, or keeps its own history.
+fn take_name(
+    tx: &Tx,
+    session: SessionId,
+    output: &Output,
+    actor: &Actor,
+    first: Option<History>,
+    make: &dyn Fn() -> Result<TableId>,
+) -> Result<TableId> {
+    let displaced = output.displaced(tx, session)?.map(|old| tx.table_by_id(old)).transpose()?.flatten();
+    let replaced = match displaced {
+        Some(old) if old.scope == output.scope => Some(tx.make_way(old.id, output.keep)?),
+        other => other.map(|old| tx.drop_table(old.id)).transpose().map(|_| None)?,
+    };
+    let table = make()?;
+    if let Some((before, kept)) = replaced.or(first.map(|first| (first, Vec::new()))) {
+        tx.inherit(table, &kept)?;
+        tx.begin_version(table, &before, &actor.action)?;
+    }
+    Ok(table)
 }
 
 fn check_widths(delta: &Delta) -> Result<()> {

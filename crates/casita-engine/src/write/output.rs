@@ -1,6 +1,6 @@
 //! A table that an action is to make.
 
-use casita_catalog::Tx;
+use casita_catalog::{TableVersion, Tx};
 use casita_core::error::{Error, Result};
 use casita_core::ids::{Scope, SessionId, TableId, WorkerId};
 use casita_core::table::manifest::BlockFormat;
@@ -17,6 +17,10 @@ pub struct Output {
     pub(super) typed_name: String,
     pub(super) bucket_homes: Vec<Vec<WorkerId>>,
     pub(super) is_arranged: bool,
+    /// How many versions it keeps, if that was said.
+    pub(super) keep: Option<u32>,
+    /// The table whose blocks it is to have, and whose batches come with them.
+    pub(crate) shared_with: Option<TableId>,
 }
 
 /// Which table of the same name gives way. Any other is a conflict.
@@ -32,12 +36,26 @@ pub(super) enum Replaces {
 impl Output {
     pub(crate) fn new(header: Header, scope: Scope) -> Self {
         let (typed_name, replaces) = (header.name.clone(), Replaces::Nothing);
-        Self { header, scope, replaces, typed_name, bucket_homes: Vec::new(), is_arranged: false }
+        Self {
+            header,
+            scope,
+            replaces,
+            typed_name,
+            bucket_homes: Vec::new(),
+            is_arranged: false,
+            keep: None,
+            shared_with: None,
+        }
     }
 
     /// For blocks that are already in their final order and places, and so need no sorting.
     pub(crate) fn arranged(self) -> Self {
         Self { is_arranged: true, ..self }
+    }
+
+    /// For a table that takes over another's rows, and so its batches and its number of kept versions.
+    pub fn following(self, table: &TableVersion) -> Self {
+        Self { keep: Some(table.history.keep).filter(|&keep| keep > 0), shared_with: Some(table.id), ..self }
     }
 
     /// The table that this one replaces, if any. An error if its name cannot be had.

@@ -1,6 +1,6 @@
 //! Plans tables before any row is written, and holds the temporary ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use arrow::datatypes::SchemaRef;
 use casita_catalog::{Announced, Tx};
@@ -65,9 +65,11 @@ impl Writer<'_> {
             replaces: if cas_out.replace { Replaces::SessionTable } else { Replaces::Nothing },
             scope: if cas_out.promote { Scope::Global } else { Scope::Session(self.0.session.id) },
             typed_name,
+            keep: cas_out.keep_versions,
             ..self.output_with(header)?
         };
         let (caslib, name) = (&output.header.caslib, &output.header.name);
+        Report(self.0).show_table(name);
         let hides = |tx: &Tx| {
             output.displaced(tx, self.0.session.id)?;
             let is_meant = cas_out.replace && !cas_out.promote;
@@ -204,9 +206,10 @@ pub(super) fn files_by_worker<'h>(
     homes: impl IntoIterator<Item = &'h Home>,
 ) -> BTreeMap<WorkerId, Vec<CacheFile>> {
     let mut files: BTreeMap<WorkerId, Vec<CacheFile>> = BTreeMap::new();
+    let mut seen = HashSet::new();
     for home in homes {
         if let Some(file) = home.backing.cache_file() {
-            files.entry(home.worker).or_default().push(file.clone());
+            files.entry(home.worker).or_default().extend(seen.insert(home).then(|| file.clone()));
         }
     }
     files

@@ -10,16 +10,13 @@ use casita_engine::registry::shape::Record;
 use serde_json::{Map, Value as Json};
 
 use super::stages::Stages;
+use super::{views, with_stack_for, writes};
 use crate::run::RESULT;
 use crate::{Backend, Goal, Planned, Select, Stage, Statement, TableName};
 
 const LEAST_MEMORY: u64 = 8 << 20;
-/// Planning recurses, and a query can nest only as deep as it is long. The caller's stack may be small.
-const STACK_A_BYTE: usize = 16 << 10;
-const LEAST_STACK: usize = 2 << 20;
-const MOST_STACK: usize = 128 << 20;
 
-/// Runs one SQL statement: SELECT, CREATE TABLE ... AS SELECT, or DROP TABLE.
+/// Runs one SQL statement: SELECT, CREATE TABLE or VIEW, INSERT, UPDATE, DELETE, MERGE, DROP or EXPLAIN.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("tuning" = ["cntl"], "fixed" = {"nullBehavior": ["ANSI"]}))]
@@ -38,27 +35,80 @@ pub(crate) struct ExecDirect {
     /// What each worker may hold for sorts, groups and joins before it spills to the cache, such as "2G".
     /// By default, the workers share casita's memory budget.
     memory: Option<Size>,
+    /// A value for each `?` in the statement.
+    #[serde(default)]
+    params: Vec<Json>,
+    /// As `casOut`, with only a name, and ignored unless the statement is a SELECT. `CAS.sql` sets it.
+    result_table: Option<String>,
 }
 
 impl Action for ExecDirect {
     fn run(&self, cx: &Context) -> Result<Results> {
-        let stack = (self.query.len() * STACK_A_BYTE).clamp(LEAST_STACK, MOST_STACK);
-        stacker::maybe_grow(stack, stack, || self.statement(cx))
+        with_stack_for(&self.query, || self.statement(cx))
     }
 }
 
 impl ExecDirect {
     fn statement(&self, cx: &Context) -> Result<Results> {
-        match crate::parse(&self.query)? {
-            Statement::Select(select) => self.query(cx, select, self.cas_out.clone()),
-            Statement::Create { table, options, select } => {
+        match crate::parse(&self.query, &self.params)? {
+            Statement::Select(select) => {
+                let named = self.result_table.as_ref().map(|name| CasOut::default().or_named(name));
+                self.query(cx, select, self.cas_out.clone().or(named))
+            }
+            Statement::Create { is_view: false, table, options, select } => {
                 self.query(cx, select, Some(self.created(cx, table, options)?))
             }
+            Statement::Create { table, options, select, .. } => {
+                if !self.params.is_empty()
+                    || options.keys().any(|key| !["replace", "promote", "label"].contains(&&**key))
+                {
+                    return Err(Error::parameter(
+                        "A view takes no `params`, and only the options replace, promote and label. Leave the rest out.",
+                    ));
+                }
+                views::create(cx, &self.query, select, &self.created(cx, table, options)?, self.validate_only)
+            }
             Statement::Drop { .. } if self.validate_only => Ok(Results::none()),
-            Statement::Drop { table: TableName { caslib, name }, if_exists } => {
+            Statement::Drop { is_view, table: TableName { caslib, name }, if_exists } => {
+                if is_view && cx.tables.find(&caslib, &name)?.is_some_and(|table| table.header.view.is_none())
+                {
+                    return Err(Error::parameter(format!("{name} is a table, and no view. Use DROP TABLE.")));
+                }
                 ops::drop_table(cx, &caslib, &name, if_exists).map(|()| Results::none())
             }
+            _ if self.cas_out.is_some() || self.show_stages => Err(Error::parameter(
+                "`casOut` and `showStages` are for SELECT and CREATE TABLE. Leave them out.",
+            )),
+            Statement::Write(write) => {
+                let mut backend = self.backend(cx)?;
+                let prepared = writes::prepare(cx, &mut backend, &write, self.validate_only)?;
+                if self.validate_only { Ok(valid(cx)) } else { prepared.run(cx, &mut backend) }
+            }
+            Statement::Explain(statement) => self.explain(cx, *statement),
         }
+    }
+
+    fn explain(&self, cx: &Context, statement: Statement) -> Result<Results> {
+        let mut backend = self.backend(cx)?;
+        let plan = match statement {
+            Statement::Select(select) | Statement::Create { select, .. } => {
+                let query = crate::bind(select, &mut backend)?;
+                query.validate(&mut backend).map(|_| query.explain())?
+            }
+            Statement::Write(write) => writes::prepare(cx, &mut backend, &write, true)?.explain(),
+            Statement::Drop { .. } | Statement::Explain(_) => {
+                return Err(Error::parameter("DROP has no plan. Leave out EXPLAIN."));
+            }
+        };
+        Ok(ResultTable::new("Result Set").text("Plan", plan.lines()).into())
+    }
+
+    fn backend<'a>(&self, cx: &'a Context<'a>) -> Result<Stages<'a>> {
+        let memory = self.memory.as_ref().map(|size| size.bytes("memory")).transpose()?;
+        if memory.is_some_and(|bytes| bytes < LEAST_MEMORY) {
+            return Err(Error::parameter("`memory` must be at least \"8M\"."));
+        }
+        Stages::new(cx, memory)
     }
 
     /// The `casOut` that CREATE TABLE stands for.
@@ -83,11 +133,7 @@ impl ExecDirect {
     }
 
     fn query(&self, cx: &Context, select: Select, cas_out: Option<CasOut>) -> Result<Results> {
-        let memory = self.memory.as_ref().map(|size| size.bytes("memory")).transpose()?;
-        if memory.is_some_and(|bytes| bytes < LEAST_MEMORY) {
-            return Err(Error::parameter("`memory` must be at least \"8M\"."));
-        }
-        let mut backend = Stages::new(cx, memory)?;
+        let mut backend = self.backend(cx)?;
         let bound = crate::bind(select, &mut backend)?;
         // A taken name should fail before any stage has run.
         let output = |schema: &SchemaRef| {
@@ -97,8 +143,7 @@ impl ExecDirect {
             output(&bound.validate(&mut backend)?)?;
         }
         if self.validate_only {
-            cx.report.note("The statement is valid.");
-            return Ok(Results::none());
+            return Ok(valid(cx));
         }
 
         let goal = if cas_out.is_some() { Goal::Keep } else { Goal::Fetch };
@@ -140,6 +185,11 @@ impl ExecDirect {
         stages.push(Stage { moved_bytes: moved() - moved_before, ..last });
         Ok(if self.show_stages { results.with_table(report(cx, &stages)) } else { results })
     }
+}
+
+fn valid(cx: &Context) -> Results {
+    cx.report.note("The statement is valid.");
+    Results::none()
 }
 
 fn report(cx: &Context, stages: &[Stage]) -> ResultTable {

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, FieldRef};
 use casita_compute::hash;
 use casita_core::ids::WorkerId;
 use casita_core::placement::buckets;
-use casita_core::table::{Block, Column, Layout, column, missing};
+use casita_core::table::{Block, Column, Layout, column, missing, name};
 use casita_engine::Output;
 use casita_engine::prelude::*;
 use casita_worker::{Piece, Route, Scan, Target};
@@ -15,13 +15,19 @@ use casita_worker::{Piece, Route, Scan, Target};
 use super::task::{Memory, Ran, RunFragment};
 use crate::bind::working_type;
 use crate::run::Caution;
-use crate::{Backend, ColumnFacts, Distribution, Fragment, InputId, Site, TableName, run};
+use crate::{
+    Backend, Bound, ColumnFacts, Distribution, Fragment, Goal, InputId, Planned, Site, TableName, run,
+};
 
 pub(crate) struct Stages<'a> {
     cx: &'a Context<'a>,
     workers: Vec<WorkerId>,
     memory: Memory,
     tables: Vec<Opened>,
+    /// Of the tables that name none. By default, the active one.
+    pub(super) caslib: Option<String>,
+    /// What each name has stood for, so that all of a statement's queries read one version.
+    pub(super) named: Vec<(TableName, Input)>,
 }
 
 struct Opened {
@@ -36,7 +42,7 @@ impl<'a> Stages<'a> {
         // Workers in other processes may share a machine without our knowing.
         let sharers = if cx.workers.resources().share_machine { workers.len() as u64 } else { 2 };
         let memory = memory.map_or(Memory::OneIn(sharers), Memory::Bytes);
-        Ok(Self { cx, workers, memory, tables: Vec::new() })
+        Ok(Self { cx, workers, memory, tables: Vec::new(), caslib: None, named: Vec::new() })
     }
 
     /// Writes a query's last stage for `output`.
@@ -45,6 +51,16 @@ impl<'a> Stages<'a> {
         let (cx, outputs) = (self.cx, std::slice::from_ref(output));
         let write = |targets: Vec<Target>| Ok(vec![self.run(fragment, site, targets.first())?.blocks]);
         Ok(ops::write_evenly(cx, outputs, uneven, write)?.concat())
+    }
+
+    /// Runs a query into a temporary table.
+    pub(crate) fn hold(&mut self, query: &Bound, layout: Layout) -> Result<Input> {
+        let Planned { fragment, site, .. } = query.plan(Goal::Keep, self)?;
+        let output = self.cx.writer.temporary(&fragment.schema, layout)?;
+        let target = Target { fragments: output.header.layout != Layout::Spread, ..output.target() };
+        let blocks = self.run(&fragment, site, Some(&target))?.blocks;
+        self.release_inputs(&fragment)?;
+        self.cx.writer.hold(&output, blocks)
     }
 
     /// Frees the temporary tables that the last stage read.
@@ -180,10 +196,22 @@ impl Backend for Stages<'_> {
     }
 
     fn table(&mut self, name: &TableName) -> Result<crate::Table> {
-        let input = self.cx.tables.input(&TableSpec::named(name.caslib.as_deref(), &name.name))?;
+        let key = |caslib: &Option<String>| caslib.as_deref().map(name::key);
+        let is_same = |known: &TableName| {
+            key(&known.caslib) == key(&name.caslib) && name::same(&known.name, &name.name)
+        };
+        let input = match self.named.iter().find(|(known, _)| is_same(known)) {
+            Some((_, input)) => input.clone(),
+            None => {
+                let caslib = name.caslib.as_deref().or(self.caslib.as_deref());
+                let input = self.cx.tables.input(&TableSpec::named(caslib, &name.name))?;
+                self.named.push((name.clone(), input.clone()));
+                input
+            }
+        };
         // A view's own name, not that of the table beneath it.
         let (distribution, bytes) = (self.distribution(&input), input.table.bytes());
-        Ok(self.open(input, distribution, Some(casita_core::table::name::key(&name.name)), bytes))
+        Ok(self.open(input, distribution, Some(name::key(&name.name)), bytes))
     }
 
     fn fetch(&mut self, fragment: &Fragment, site: Site) -> Result<Vec<RecordBatch>> {

@@ -4,6 +4,7 @@ mod groups;
 mod top;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
@@ -72,6 +73,7 @@ impl Query<'_> {
             }
             LogicalPlan::Limit(limit) => {
                 match (limit.get_skip_type().map_err(ours)?, limit.get_fetch_type().map_err(ours)?) {
+                    (_, FetchType::Literal(Some(0))) => return Ok(self.no_rows(cols, input.schema())),
                     (SkipType::Literal(skip), FetchType::Literal(fetch)) => Op::Limit { skip, fetch },
                     _ => return Err(Error::parameter("LIMIT and OFFSET must be whole numbers.")),
                 }
@@ -111,6 +113,24 @@ impl Query<'_> {
         let plan =
             QueryPlan { op: Op::Scan { table: table.id, columns }, inputs: Vec::new(), rows: rows.max(1.0) };
         Ok(Relation { plan, cols })
+    }
+
+    /// The same columns, so that they keep their fields and followers, and nothing to run.
+    fn no_rows(&mut self, cols: Vec<Col>, schema: &DFSchema) -> Relation {
+        let mut types = BTreeMap::from_iter(
+            cols.iter().copied().zip(schema.fields().iter().map(|field| field.data_type().clone())),
+        );
+        for &col in cols.iter().filter_map(|col| self.followers.get(col)).flatten() {
+            types
+                .extend(self.columns[col].field.as_ref().map(|field| (col, working_type(field.data_type()))));
+        }
+        let tags: Vec<Col> = types.keys().filter_map(|&col| self.columns[col].tag).collect();
+        types.extend(tags.into_iter().map(|tag| (tag, DataType::UInt8)));
+        let fields: Vec<Field> =
+            types.into_iter().map(|(col, data_type)| Field::new(col.name(), data_type, true)).collect();
+        let schema = Arc::new(Schema::new(fields));
+        let rows = Batches::new(schema.clone(), vec![RecordBatch::new_empty(schema)]);
+        Relation { plan: self.columns.step(Op::Rows(rows), vec![]), cols }
     }
 
     fn values(&mut self, schema: &DFSchema, rows: &[Vec<Expr>]) -> Result<Relation> {

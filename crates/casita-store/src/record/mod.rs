@@ -5,6 +5,7 @@
 mod tests;
 mod v1;
 mod v2;
+mod v3;
 
 use casita_core::error::{Error, Result};
 use serde::Serialize;

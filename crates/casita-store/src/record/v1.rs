@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stored;
 use super::v2::BlockFormat;
+use super::v3::View;
 use crate::saved;
 
 /// Declares each record, and its conversions. Each field is converted from and to its namesake, and must come out
@@ -44,7 +45,6 @@ records! {
         keys: Vec<usize>, order: Vec<usize>, buckets: u32, hash_version: u32, sorted: bool
     }
     Origin for manifest::Origin { caslib: String, name: String, modified: Option<f64> }
-    View for manifest::View { caslib: String, name: String, selection: Selection }
     Selection for selection::Selection {
         program: Option<String>, computed: Vec<String>, filter: Option<String>, keep: Vec<String>
     }

@@ -1,4 +1,7 @@
-//! Reads one statement: a query, `CREATE TABLE ... AS` or `DROP TABLE`.
+//! Reads one statement.
+
+mod parameters;
+pub(crate) mod writes;
 
 use std::fmt;
 use std::fmt::Display;
@@ -12,6 +15,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use serde_json::{Map, Value};
+use writes::Write;
 
 /// Bounds the depth of the syntax tree, which is dropped by recursion.
 const MAX_TOKENS: usize = 100_000;
@@ -21,14 +25,18 @@ pub enum Statement {
     Select(Select),
     /// `options` are those between the braces, as `casOut` would take them.
     Create {
+        is_view: bool,
         table: TableName,
         options: Map<String, Value>,
         select: Select,
     },
     Drop {
+        is_view: bool,
         table: TableName,
         if_exists: bool,
     },
+    Write(Write),
+    Explain(Box<Statement>),
 }
 
 pub struct Select {
@@ -45,23 +53,52 @@ pub struct TableName {
 /// Our error, or the parser's as ours.
 struct Refusal(Error);
 
-pub fn parse(text: &str) -> Result<Statement> {
-    statement(text).map_err(|Refusal(error)| error)
+type Tokens = Vec<TokenWithSpan>;
+
+/// `parameters` are the values of its question marks.
+pub fn parse(text: &str, parameters: &[Value]) -> Result<Statement> {
+    let parse = || {
+        let tokens =
+            Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
+        let tokens = significant(tokens)?;
+        if !parameters.is_empty() {
+            // The parser takes quoted text for a name in some places, and a question mark in none.
+            whole(tokens.clone())?;
+        }
+        whole(parameters::filled(tokens, parameters)?)
+    };
+    parse().map_err(|Refusal(error)| error)
 }
 
-fn statement(text: &str) -> Result<Statement, Refusal> {
-    let tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
-    let mut parser = Parser::new(&GenericDialect)
-        .with_recursion_limit(4 * MAX_SELECTS + 16)
-        .with_tokens_with_locations(significant(tokens)?);
-    let statement = if parser.parse_keyword(Keyword::CREATE) {
-        create(&mut parser)?
-    } else if parser.parse_keywords(&[Keyword::DROP, Keyword::TABLE]) {
-        let if_exists = parser.parse_keywords(&[Keyword::IF, Keyword::EXISTS]);
-        let table = table_name(&mut parser)?;
-        Statement::Drop { table, if_exists: parser.parse_keyword(Keyword::FORCE) || if_exists }
-    } else {
-        Statement::Select(select(&mut parser)?)
+fn parser_of(tokens: Tokens) -> Parser<'static> {
+    Parser::new(&GenericDialect).with_recursion_limit(4 * MAX_SELECTS + 16).with_tokens_with_locations(tokens)
+}
+
+fn statement(parser: &mut Parser) -> Result<Statement, Refusal> {
+    use Keyword::*;
+    Ok(match parser.parse_one_of_keywords(&[CREATE, DROP, INSERT, UPDATE, DELETE, MERGE]) {
+        Some(CREATE) => create(parser)?,
+        Some(DROP) => {
+            let (is_view, if_exists) = (is_view(parser)?, parser.parse_keywords(&[IF, EXISTS]));
+            let table = table_name(parser)?;
+            Statement::Drop { is_view, table, if_exists: parser.parse_keyword(FORCE) || if_exists }
+        }
+        Some(verb) => Statement::Write(writes::parse(parser, verb)?),
+        None => Statement::Select(select(parser)?),
+    })
+}
+
+fn whole(tokens: Tokens) -> Result<Statement, Refusal> {
+    let mut parser = parser_of(tokens);
+    let statement = match parser.parse_keyword(Keyword::EXPLAIN) {
+        true if parser.peek_keyword(Keyword::ANALYZE) => {
+            return Err(Error::parameter(
+                "EXPLAIN ANALYZE is not supported. Run the query with showStages=True.",
+            )
+            .into());
+        }
+        true => Statement::Explain(Box::new(statement(&mut parser)?)),
+        false => statement(&mut parser)?,
     };
     let mut ended = false;
     while parser.consume_token(&Token::SemiColon) {
@@ -142,8 +179,8 @@ fn select(parser: &mut Parser) -> Result<Select, Refusal> {
 fn unsupported(found: &Token) -> Error {
     let found = if *found == Token::EOF { "nothing".to_owned() } else { format!("'{found}'") };
     Error::parameter(format!(
-        "Expected SELECT, CREATE TABLE ... AS SELECT or DROP TABLE, but found {found}. To change rows, use \
-         table.update, table.append or table.deleteRows; for files, table.loadTable and table.save."
+        "Expected SELECT, CREATE TABLE or VIEW ... AS SELECT, INSERT, UPDATE, DELETE, MERGE, DROP or EXPLAIN, but found \
+         {found}. For columns, use table.alterTable; for files, table.loadTable and table.save."
     ))
 }
 
@@ -152,9 +189,7 @@ fn create(parser: &mut Parser) -> Result<Statement, Refusal> {
     if parser.parse_keywords(&[Keyword::OR, Keyword::REPLACE]) {
         options.insert("replace".into(), true.into());
     }
-    if !parser.parse_keyword(Keyword::TABLE) {
-        return Err(unsupported(&parser.peek_token().token).into());
-    }
+    let is_view = is_view(parser)?;
     let table = table_name(parser)?;
     if parser.consume_token(&Token::LBrace) {
         if parser.parse_one_of_keywords(&[Keyword::OPTIONS, Keyword::OPTION]).is_none() {
@@ -168,7 +203,12 @@ fn create(parser: &mut Parser) -> Result<Statement, Refusal> {
         }
     }
     parser.expect_keyword(Keyword::AS)?;
-    Ok(Statement::Create { table, options, select: select(parser)? })
+    Ok(Statement::Create { is_view, table, options, select: select(parser)? })
+}
+
+fn is_view(parser: &mut Parser) -> Result<bool, Refusal> {
+    let kind = parser.parse_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW]);
+    Ok(kind.ok_or_else(|| unsupported(&parser.peek_token().token))? == Keyword::VIEW)
 }
 
 fn option_value(parser: &mut Parser) -> Result<Value, Refusal> {

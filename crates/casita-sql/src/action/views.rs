@@ -1,0 +1,53 @@
+//! A view that is a query. It is stored as its statement, and run by each action that reads it.
+
+use casita_core::table::Layout;
+use casita_core::table::manifest::View;
+use casita_engine::prelude::*;
+
+use super::stages::Stages;
+use super::with_stack_for;
+use crate::{Select, Statement};
+
+pub(super) fn create(
+    cx: &Context,
+    statement: &str,
+    select: Select,
+    cas_out: &CasOut,
+    only_checks: bool,
+) -> Result<Results> {
+    let mut backend = Stages::new(cx, None)?;
+    let schema = crate::bind(select, &mut backend)?.validate(&mut backend)?;
+    let mut output = cx.writer.output(&CasOut { copies: Some(0), ..cas_out.clone() }, &schema)?;
+    for (name, _) in &backend.named {
+        let table = cx.tables.find(&name.caslib, &name.name)?;
+        if table.as_ref().is_some_and(|table| table.header.title() == output.header.title()) {
+            return Err(Error::parameter("A view cannot take the name of a table that it shows."));
+        }
+        if cas_out.promote && table.is_some_and(|table| !table.is_global()) {
+            return Err(Error::parameter(format!(
+                "A global view needs global tables. Promote {name} first."
+            )));
+        }
+    }
+    if only_checks {
+        return Ok(Results::none());
+    }
+    let (caslib, query) = (cx.caslibs.get(&None)?.name, Some(statement.to_owned()));
+    output.header.view = Some(View { caslib, name: String::new(), selection: Default::default(), query });
+    let view = cx.writer.commit(Commit::create(output, Vec::new()))?.table();
+    cx.report.note(format!("View {} was created in caslib {}.", view.name, view.caslib));
+    Ok(Results::none().with("caslib", view.caslib).with("viewName", view.name))
+}
+
+pub fn read_view(cx: &Context, view: &View) -> Result<Input> {
+    let statement = view.query.as_deref().unwrap_or_default();
+    with_stack_for(statement, || {
+        let Statement::Create { select, .. } = crate::parse(statement, &[])? else {
+            return Err(Error::internal("a view has no query"));
+        };
+        let mut backend = Stages::new(cx, None)?;
+        backend.caslib = Some(view.caslib.clone());
+        let query = crate::bind(select, &mut backend)?;
+        backend.hold(&query, Layout::Spread)
+    })
+}
