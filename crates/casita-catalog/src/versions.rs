@@ -61,8 +61,8 @@ impl Tx<'_> {
 
     /// Sets the current version aside, before a change, if any are to be kept. Gives what the next one follows.
     pub fn keep_current(&self, table: TableId, keep: Option<u32>) -> Result<History> {
-        let current =
-            self.table_by_id(table)?.ok_or_else(|| Error::stale("The table keeps being replaced."))?;
+        let current = self.table_by_id(table)?.filter(|current| !current.dropped);
+        let current = current.ok_or_else(|| Error::stale("The table keeps being replaced."))?;
         let history = History { keep: keep.unwrap_or(current.history.keep), ..current.history.clone() };
         if history.keep == 0 {
             return Ok(history);

@@ -54,18 +54,31 @@ pub fn remove_workers(cx: &Context, names: &[String]) -> Result<Vec<String>> {
         let leavers = leaving(&tx.root()?, names)?;
         leavers.iter().try_for_each(|worker| tx.start_draining(cx.attempt.id, worker)).map(|()| leavers)
     })?;
-    for table in cx.tables.every()? {
-        while cx.sub_job(|cx| ops::evacuate_some(cx, table.id))? {}
-    }
-    cx.attempt.write_durably(|tx| {
+    let let_go = |tx: &Tx| {
         let root = tx.root()?;
         for worker in root.present().filter(|worker| leavers.iter().any(|ours| ours.id == worker.id)) {
             if !tx.is_draining_for(cx.attempt.id, worker)? {
                 return Err(Error::stale(format!("{} was added again.", worker.name)));
             }
         }
-        lose(tx, &leavers.iter().map(|worker| worker.id).collect::<Vec<_>>())
-    })?;
+        // A clone, a restore or a kept version may have taken over blocks that had not moved yet.
+        for table in tx.every_table()? {
+            let table = tx.manifest(&table)?;
+            let blocks: Vec<&Block> = table.blocks.iter().map(|block| &**block).collect();
+            if !rebalance::drain(&table.header.layout, &blocks, &root.live()).is_empty() {
+                return Ok(false);
+            }
+        }
+        lose(tx, &leavers.iter().map(|worker| worker.id).collect::<Vec<_>>()).map(|()| true)
+    };
+    loop {
+        for table in cx.tables.every()? {
+            while cx.sub_job(|cx| ops::evacuate_some(cx, table.id))? {}
+        }
+        if cx.attempt.write_durably(let_go)? {
+            break;
+        }
+    }
     auto_balance(cx);
     Ok(leavers.into_iter().map(|worker| worker.name).collect())
 }
