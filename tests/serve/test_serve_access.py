@@ -138,6 +138,9 @@ def test_the_allowed_actions_exist_and_leave_out_the_operators(local):
         "builtins.removeNode",
         "cache.backup",
         "cache.verify",
+        "session.listActions",
+        "session.stopAction",
+        "table.export",
     ]
 
 

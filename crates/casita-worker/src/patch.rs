@@ -1,8 +1,11 @@
 //! Replaces and deletes given rows of a block.
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, MutableArrayData, RecordBatch, Scalar, make_array};
+use arrow::compute::filter_record_batch;
 use arrow::compute::kernels::cmp::eq;
-use arrow::compute::{filter_record_batch, interleave};
 use arrow::datatypes::{Int64Type, SchemaRef};
 use casita_compute::hash;
 use casita_core::error::{Error, Result};
@@ -40,12 +43,11 @@ impl Patch {
         table: &SchemaRef,
     ) -> Result<Vec<Replacement>> {
         let block = Int64Array::from(vec![block as i64]);
-        let bucket = hash::buckets(&[std::sync::Arc::new(block.clone())], self.buckets)?[0];
+        let bucket = hash::buckets(&[Arc::new(block.clone())], self.buckets)?[0];
         let mut replacements = Vec::new();
         for piece in self.scan.pieces.iter().filter(|piece| piece.block.bucket == bucket) {
             let batch = reader.read(piece)?;
-            let batch =
-                filter_record_batch(&batch, &eq(batch.column(0), &arrow::array::Scalar::new(&block))?)?;
+            let batch = filter_record_batch(&batch, &eq(batch.column(0), &Scalar::new(&block))?)?;
             if batch.num_rows() > 0 {
                 let rows =
                     batch.column(1).as_primitive::<Int64Type>().values().iter().map(|&row| row as usize);
@@ -69,47 +71,74 @@ impl Patch {
 
 /// The batch afterwards, and how many of its rows were updated and deleted.
 pub(crate) fn replaced(batch: &RecordBatch, replacements: &[Replacement]) -> Result<(RecordBatch, u64, u64)> {
-    let deletes = |part: usize| replacements[part].values.is_empty();
-    let mut fates: Vec<Option<(usize, usize)>> = vec![None; batch.num_rows()];
-    for (part, replacement) in replacements.iter().enumerate() {
-        for (at, &row) in replacement.rows.iter().enumerate() {
-            if fates[row].replace((part, at)).is_some_and(|(earlier, _)| !deletes(earlier) || !deletes(part))
-            {
-                return Err(Error::data(
-                    "A row of the target matches several rows of the source, so it is not clear what becomes of it. \
-                     Make the source's keys unique, with GROUP BY or QUALIFY, or add to the condition.",
-                ));
-            }
-        }
-    }
-    let kept: Vec<usize> =
-        (0..fates.len()).filter(|&row| fates[row].is_none_or(|(part, _)| !deletes(part))).collect();
+    let runs = runs_of(replacements)?;
+    let count = |deletes: bool| -> usize {
+        runs.iter()
+            .filter(|run| replacements[run.part].values.is_empty() == deletes)
+            .map(|run| run.rows.len())
+            .sum()
+    };
+    let (updated, deleted) = (count(false), count(true));
     // For each column, its new values in each replacement that has any.
     let mut sources = vec![vec![None; replacements.len()]; batch.num_columns()];
     for (part, replacement) in replacements.iter().enumerate() {
         replacement.values.iter().for_each(|(column, values)| sources[*column][part] = Some(values));
     }
-    let mut places: (Vec<bool>, Vec<(usize, usize)>) = Default::default();
     let column = |(old, new): (&ArrayRef, Vec<Option<&ArrayRef>>)| {
-        let is_set: Vec<bool> = new.iter().map(Option::is_some).collect();
-        if kept.len() == fates.len() && !is_set.contains(&true) {
+        if deleted == 0 && new.iter().all(Option::is_none) {
             return Ok(old.clone());
         }
-        if places.0 != is_set {
-            let place =
-                |&row: &usize| fates[row].filter(|&(part, _)| is_set[part]).unwrap_or((new.len(), row));
-            places.1 = kept.iter().map(place).collect();
-            places.0 = is_set;
+        let arrays: Vec<_> =
+            new.iter().chain([&None]).map(|values| values.unwrap_or(old).to_data()).collect();
+        let (mut made, mut next) = (MutableArrayData::new(arrays.iter().collect(), false, old.len()), 0);
+        for Run { rows, part, at } in
+            runs.iter().filter(|run| new[run.part].is_some() || replacements[run.part].values.is_empty())
+        {
+            made.try_extend(new.len(), next, rows.start)?;
+            new[*part].map(|_| made.try_extend(*part, *at, at + rows.len())).transpose()?;
+            next = rows.end;
         }
-        let arrays: Vec<&dyn Array> =
-            new.iter().chain([&None]).map(|values| values.unwrap_or(old).as_ref()).collect();
-        Ok(interleave(&arrays, &places.1)?)
+        made.try_extend(new.len(), next, old.len())?;
+        Ok(make_array(made.freeze()))
     };
     let columns = batch.columns().iter().zip(sources).map(column).collect::<Result<_>>()?;
-    let (changed, deleted) = (fates.iter().flatten().count(), fates.len() - kept.len());
     Ok((
-        values::batch_of(batch.schema_ref(), columns, kept.len())?,
-        (changed - deleted) as u64,
+        values::batch_of(batch.schema_ref(), columns, batch.num_rows() - deleted)?,
+        updated as u64,
         deleted as u64,
     ))
+}
+
+/// Rows of a block that follow each other in one replacement too, from its row `at`.
+struct Run {
+    rows: Range<usize>,
+    part: usize,
+    at: usize,
+}
+
+/// In the block's order.
+fn runs_of(replacements: &[Replacement]) -> Result<Vec<Run>> {
+    let deletes = |part: usize| replacements[part].values.is_empty();
+    let rows = replacements
+        .iter()
+        .enumerate()
+        .flat_map(|(part, own)| own.rows.iter().enumerate().map(move |(at, &row)| (row, part, at)));
+    let (mut rows, mut runs) = (Vec::from_iter(rows), Vec::<Run>::new());
+    rows.sort_unstable();
+    for (row, part, at) in rows {
+        match runs.last_mut() {
+            Some(last) if row < last.rows.end && deletes(last.part) && deletes(part) => {}
+            Some(last) if row < last.rows.end => {
+                return Err(Error::data(
+                    "A row of the target matches several rows of the source, so it is not clear what becomes of it. \
+                     Make the source's keys unique, with GROUP BY or QUALIFY, or add to the condition.",
+                ));
+            }
+            Some(last) if (row, part, at) == (last.rows.end, last.part, last.at + last.rows.len()) => {
+                last.rows.end += 1
+            }
+            _ => runs.push(Run { rows: row..row + 1, part, at }),
+        }
+    }
+    Ok(runs)
 }

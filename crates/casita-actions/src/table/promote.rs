@@ -22,14 +22,14 @@ pub(crate) struct Promote {
     /// Swaps out a global table of that name in the same step, so that readers never find it absent.
     #[serde(default)]
     replace: bool,
-    /// Fails unless the global table is still at this version, which is 0 if there is none.
-    if_version: Option<i64>,
     /// With False, the session keeps its table and a copy is promoted.
     drop: Option<bool>,
     /// Does nothing, instead of failing, if there is no such session table.
     #[serde(default)]
     #[schemars(extend("aliases" = ["silent"]))]
     quiet: bool,
+    /// Fails unless the global table is still at this version, which is 0 if there is none.
+    if_version: Option<i64>,
 }
 
 impl Action for Promote {

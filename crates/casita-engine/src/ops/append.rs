@@ -50,7 +50,7 @@ impl Draft {
     pub(super) fn add(&mut self, cx: &Context, source: &Input, columns: &[usize]) -> Result<u64> {
         self.header.layout = self.header.layout.unsorted();
         let (turn, end) = (self.table.version, self.table.end());
-        let mut output = cx.writer.output_with(self.header.clone())?;
+        let mut output = self.output(cx)?;
         output.place_like(&self.table, &cx.workers.live()?);
         let mut added = write_after(cx, &self.blocks, source, columns, &output, turn)?;
         let rows = added.iter().map(|block| block.rows).sum();

@@ -14,7 +14,7 @@ use casita_worker::edit::{AssignRows, Edit, EditRows};
 use casita_worker::patch::Patch;
 use casita_worker::{Piece, Target};
 
-use crate::{Change, Context, Input};
+use crate::{Change, Commit, Context, Input, Output};
 
 pub struct Draft {
     /// From `tables.to_change`.
@@ -73,7 +73,7 @@ impl Draft {
         pieces: Vec<(WorkerId, Piece)>,
         edit: &Edit,
     ) -> Result<Vec<u32>> {
-        let target = cx.writer.output_with(self.header.clone())?.target_in_place();
+        let target = self.output(cx)?.target_in_place();
         let partitioning =
             self.header.layout.partitioning().filter(|_| matches!(edit, Edit::Replace(..) | Edit::Patch(_)));
         let strays =
@@ -141,6 +141,10 @@ impl Draft {
         cx.writer.discard(&rows)
     }
 
+    pub(super) fn output(&self, cx: &Context) -> Result<Output> {
+        Ok(cx.writer.output_with(self.header.clone())?.in_scope(self.table.scope))
+    }
+
     pub(super) fn waiting_room(&self, cx: &Context) -> Result<Target> {
         Ok(Target { fragments: true, ..cx.writer.temporary(&self.header.schema, Layout::Spread)?.target() })
     }
@@ -171,7 +175,7 @@ impl Draft {
     }
 
     pub fn commit(self, cx: &Context) -> Result<Counts> {
-        self.change(None).map(|change| cx.writer.commit(crate::Commit::of([change]))).transpose()?;
+        self.change(None).map(|change| cx.writer.commit(Commit::of([change]))).transpose()?;
         Ok(self.counts)
     }
 }

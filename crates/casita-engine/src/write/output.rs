@@ -53,6 +53,11 @@ impl Output {
         Self { is_arranged: true, ..self }
     }
 
+    /// For blocks that a table of this scope is to gain.
+    pub(crate) fn in_scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
     /// For a table that takes over another's rows, and so its batches and its number of kept versions.
     pub fn following(self, table: &TableVersion) -> Self {
         Self { keep: Some(table.history.keep).filter(|&keep| keep > 0), shared_with: Some(table.id), ..self }

@@ -36,8 +36,10 @@ pub(crate) struct ExecDirect {
     /// By default, the workers share casita's memory budget.
     memory: Option<Size>,
     /// A value for each `?` in the statement.
+    // swat cannot call an action that has a parameter called `params`.
     #[serde(default)]
-    params: Vec<Json>,
+    #[schemars(extend("aliases" = ["params"]))]
+    parameters: Vec<Json>,
     /// As `casOut`, with only a name, and ignored unless the statement is a SELECT. `CAS.sql` sets it.
     result_table: Option<String>,
 }
@@ -50,7 +52,7 @@ impl Action for ExecDirect {
 
 impl ExecDirect {
     fn statement(&self, cx: &Context) -> Result<Results> {
-        match crate::parse(&self.query, &self.params)? {
+        match crate::parse(&self.query, &self.parameters)? {
             Statement::Select(select) => {
                 let named = self.result_table.as_ref().map(|name| CasOut::default().or_named(name));
                 self.query(cx, select, self.cas_out.clone().or(named))
@@ -59,7 +61,7 @@ impl ExecDirect {
                 self.query(cx, select, Some(self.created(cx, table, options)?))
             }
             Statement::Create { table, options, select, .. } => {
-                if !self.params.is_empty()
+                if !self.parameters.is_empty()
                     || options.keys().any(|key| !["replace", "promote", "label"].contains(&&**key))
                 {
                     return Err(Error::parameter(
