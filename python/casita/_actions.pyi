@@ -221,7 +221,7 @@ class FedSqlActions:
         showStages: bool = ...,
         validateOnly: bool = ...,
         memory: int | str | PathLike[str] = ...,
-        params: Sequence[Any] | Any = ...,
+        parameters: Sequence[Any] | Any = ...,
         resultTable: str | PathLike[str] = ...,
         **others: Any,
     ) -> CASResults:
@@ -815,9 +815,9 @@ class TableActions:
         target: str | PathLike[str] = ...,
         targetLib: str | PathLike[str] = ...,
         replace: bool = ...,
-        ifVersion: int = ...,
         drop: bool = ...,
         quiet: bool = ...,
+        ifVersion: int = ...,
         **others: Any,
     ) -> CASResults:
         """Gives a session table global scope, where every session on the root sees it and it outlives the process."""

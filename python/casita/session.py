@@ -265,7 +265,11 @@ def _take_data(action: str, params: dict[str, Any]) -> Any:
 
 def _convert_sql_values(action: str, params: dict[str, Any]) -> None:
     for key, values in params.items():
-        if key.lower() in ("params", "parameters") and values is not None and action.lower().endswith("execdirect"):
+        if (
+            key.lower() in ("params", "parameters")
+            and values is not None
+            and action.lower().endswith("execdirect")
+        ):
             params[key] = sql_values.parameters(values)
 
 

@@ -182,3 +182,13 @@ def test_a_handle_on_a_version_reads_it_and_changes_nothing(cas):
         with pytest.raises(casita.ParameterError, match="`version`"):
             change()
     assert len(table.versions()) == 4
+
+
+def test_a_table_made_anew_is_not_the_version_that_was_seen(cas):
+    staged = cas.upload_frame({"v": [1]}, casOut={"name": "t", "promote": True}).clone("staged")
+    cas.table.dropTable(name="t")
+    table = cas.upload_frame({"v": [2]}, casOut={"name": "t", "promote": True})
+    with pytest.raises(casita.ConflictError, match="made anew"):
+        staged.promote(target="t", replace=True, ifVersion=1)
+    assert list(table.to_numpy("v")) == [2]
+    table.clone("again").promote(target="t", replace=True, ifVersion=1)

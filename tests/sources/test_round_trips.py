@@ -136,6 +136,8 @@ def test_csv_keeps_every_row_and_value(cas, mpp, src):
             found, expected = (
                 sorted(filter(None, own[name].to_pylist())) for own in (loaded.to_arrow(), rows)
             )
+            if loaded.to_arrow()[name].type == pa.string():  # "inf" is a number only among numbers
+                expected = [str(own) for own in expected if abs(own) == float("inf")]
             assert found == [float(own) if name == "d7" else own for own in expected], (seed, name)
 
         readable = stored.drop_columns([name for name in rows.column_names if name in NOT_IN_PYARROWS_CSV])

@@ -6,6 +6,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
@@ -134,7 +135,7 @@ def test_every_type_is_inserted_updated_and_passed_as_a_parameter(cas):
             assert table.to_arrow().equals(rows), name
 
 
-def test_values_are_rounded_as_sql_does_and_never_cut(cas):
+def test_values_are_rounded_as_sql_does_or_refused(cas):
     types = {
         "n": pa.int8(),
         "d": pa.decimal128(22, 2),
@@ -151,7 +152,58 @@ def test_values_are_rounded_as_sql_does_and_never_cut(cas):
     for change in ("n = 1.5", "n = 300", "n = 'x'", "day = '2023-02-29'", "f = 1e300"):
         with pytest.raises(casita.DataError, match=f"column '{change.split()[0]}' has the value"):
             cas.sql(f"update t set {change}")
+    for change in ("at = 1700000000", "day = 5", "f = day", "day = '2024-01-01 10:00:00'"):
+        with pytest.raises(casita.DataError, match=f"column '{change.split()[0]}'"):
+            cas.sql(f"update t set {change}")
+    with pytest.raises(casita.ParameterError, match="Put it in a subquery"):
+        cas.sql("update t set n = sum(n)")
     assert table.to_arrow().equals(before)
+
+
+NEW_YORK = ZoneInfo("America/New_York")
+TEN = dt.datetime(2024, 1, 1, 10)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "stored"),
+    [
+        (
+            pa.string(),
+            ["02134", 90210, None, "abc", 2.5, "1.10"],
+            ["02134", "90210", None, "abc", "2.5", "1.10"],
+        ),
+        (pa.int64(), [2**53 + 1, 2.0, None, -3.0], [2**53 + 1, 2, None, -3]),
+        (
+            pa.timestamp("us", "America/New_York"),
+            [TEN, TEN.replace(tzinfo=dt.UTC), None, "2024-01-01 10:00:00"],
+            [
+                TEN.replace(tzinfo=NEW_YORK),
+                TEN.replace(tzinfo=dt.UTC),
+                None,
+                TEN.replace(tzinfo=NEW_YORK),
+            ],
+        ),
+    ],
+)
+def test_a_value_is_not_changed_by_the_rows_beside_it(cas, kind, given, stored):
+    table = cas.upload_frame(pa.schema({"v": kind}).empty_table(), casOut="t")
+    cas.sql(f"insert into t values {', '.join(['(?)'] * len(given))}, (default)", given)
+    assert table.to_arrow()["v"].to_pylist() == [*stored, None]
+
+
+def test_text_beside_a_number_stays_text(cas):
+    table = cas.upload_frame({"v": ["007", None]}, casOut="t")
+    cas.sql("update t set v = coalesce(v, 0)")
+    assert table.to_arrow()["v"].to_pylist() == ["007", "0"]
+    rows = cas.sql("select v, n from (values ('007', 1), (5, cast(2.5 as int)), (null, null)) as x (v, n)")
+    assert rows.to_arrow().to_pydict() == {"v": ["007", "5", None], "n": [1, 2, None]}
+
+
+def test_a_view_does_not_replace_a_table(cas):
+    table = cas.upload_frame({"v": [1]}, casOut="t")
+    with pytest.raises(casita.ParameterError, match="is a table"):
+        cas.sql("create or replace view t as select 5 as a")
+    assert table.columns == ["v"]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +223,7 @@ def test_values_are_rounded_as_sql_does_and_never_cut(cas):
         ("delete from t limit 1", casita.ParameterError, "end of the statement"),
         ("delete from absent", casita.NotFoundError, "absent"),
         ("drop view t", casita.ParameterError, "DROP TABLE"),
-        ("create or replace view t as select * from t", casita.ParameterError, "cannot take the name"),
+        ("create or replace view t as select * from t", casita.ParameterError, "is a table"),
         ("create view v {options promote=true} as select * from t", casita.ParameterError, "Promote t"),
         ("select * from t where id = ?", casita.ParameterError, "1 question marks"),
     ],
@@ -227,7 +279,7 @@ def test_a_view_of_a_join_shows_its_tables_as_they_are(make_cas):
 
 
 def test_views_that_refer_to_each_other_are_refused(cas):
-    cas.upload(sales(1), casOut="a")
+    cas.sql("create view a as select 1 as x")
     cas.sql("create view b as select * from a")
     cas.sql("create or replace view a as select * from b")
     with pytest.raises(casita.ParameterError, match="refers to itself"):

@@ -50,6 +50,12 @@ impl Tx<'_> {
         self.run("DELETE FROM changes WHERE id <= ?", [id - MOST_CHANGES]).map(drop)
     }
 
+    /// As far as the log reaches. The names are as a header has them.
+    pub fn was_dropped_since(&self, caslib: &str, table: &str, time: f64) -> Result<bool> {
+        let sql = "SELECT 1 FROM changes WHERE caslib = ? AND name = ? AND rows IS NULL AND time > ?";
+        Ok(self.first(sql, params![caslib, table, time], |_| Ok(()))?.is_some())
+    }
+
     /// Oldest first.
     pub fn changes(&self) -> Result<Vec<LoggedChange>> {
         let sql =

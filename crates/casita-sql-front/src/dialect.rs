@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::ops::ControlFlow::{Break, Continue};
 
+use datafusion::sql::sqlparser::ast::helpers::attached_token::AttachedToken;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, DateTimeField, ExactNumberInfo, Expr, ExtractSyntax, Function,
-    FunctionArg, FunctionArgExpr, FunctionArguments, Ident, OrderBy, OrderByKind, Query, Select, SelectItem,
-    SetExpr, TableFactor, TimezoneInfo, Value, VisitMut, VisitorMut,
+    BinaryOperator, CaseWhen, CastKind, DataType, DateTimeField, ExactNumberInfo, Expr, ExtractSyntax,
+    Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, OrderBy, OrderByKind, Query, Select,
+    SelectItem, SetExpr, TableFactor, TimezoneInfo, Value, VisitMut, VisitorMut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -109,6 +110,13 @@ impl VisitorMut for Spellings {
         Continue(())
     }
 
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<String> {
+        if let SetExpr::Values(values) = &mut *query.body {
+            values.rows.iter_mut().flat_map(|row| &mut row.content).for_each(fence);
+        }
+        Continue(())
+    }
+
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<String> {
         if select.into.is_some() {
             return Break("SELECT INTO is not supported. Write CREATE TABLE name AS SELECT.".into());
@@ -205,6 +213,16 @@ fn order_by_position(query: &mut Query) {
         if let Some(position) = listed.clone().position(|expr| *expr == key.expr) {
             key.expr = Expr::value(Value::Number((position + 1).to_string(), false));
         }
+    }
+}
+
+/// DataFusion casts the values of a VALUES column to a type of its choice. A CASE around each lets `typing` tell that
+/// cast from the query's own, and take both it and the CASE off.
+fn fence(value: &mut Expr) {
+    if *value != Expr::value(Value::Null) {
+        let conditions = vec![CaseWhen { condition: Expr::value(Value::Boolean(true)), result: take(value) }];
+        let (case_token, end_token) = (AttachedToken::empty(), AttachedToken::empty());
+        *value = Expr::Case { case_token, end_token, operand: None, conditions, else_result: None };
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use casita_core::error::{Error, Result};
 use casita_core::table::{CasType, Column, values};
@@ -18,8 +18,8 @@ pub(crate) fn retyped(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
     values::batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
 }
 
-/// As SQL stores values in a column: a fraction is rounded to the digits that it has, and text is read as a date or a
-/// time. No other value may change.
+/// As SQL stores values in a column: a number is rounded to the digits that it has, a time is cut to its unit, and text is
+/// read as a date or a time. No other value may change.
 pub(crate) fn assigned(from: &Field, column: &ArrayRef, to: &Field) -> Result<ArrayRef> {
     use DataType::*;
     let is_cast = match (from.data_type(), to.data_type()) {
@@ -27,6 +27,21 @@ pub(crate) fn assigned(from: &Field, column: &ArrayRef, to: &Field) -> Result<Ar
             return Err(Error::data(format!(
                 "The column '{}' has no time zone, and its new values have one. CAST them to TIMESTAMP for their local time.",
                 to.name()
+            )));
+        }
+        (own, wanted)
+            if (own.is_numeric() && calendar_kind(to).is_some()
+                || wanted.is_numeric() && calendar_kind(from).is_some())
+                && column.logical_null_count() < column.len()
+                && [from, to].iter().all(|field| {
+                    field.format().as_ref().and_then(temporal).is_none() || !field.is_number()
+                }) =>
+        {
+            return Err(Error::data(format!(
+                "The column '{}' is {}, and its new values are {}. A number does not say what it counts: write date '1960-01-01' + n, or the like.",
+                to.name(),
+                to.type_name(),
+                from.type_name()
             )));
         }
         (Timestamp(..), Timestamp(..)) | (Time32(_) | Time64(_), Time32(_) | Time64(_)) => true,
@@ -40,12 +55,17 @@ pub(crate) fn assigned(from: &Field, column: &ArrayRef, to: &Field) -> Result<Ar
         false => Some(0),
     };
     let convert = |values: &ArrayRef| match is_cast && from.data_type() != to.data_type() {
+        // A cast would drop a time of day.
+        true if *to.data_type() == Date32 => {
+            let moments = cast(values, &Timestamp(TimeUnit::Microsecond, None)).ok()?;
+            values::converted(&moments, &Date32).filter(|days| days.null_count() == values.null_count())
+        }
         true => cast(values, to.data_type())
             .ok()
             .filter(|new| new.null_count() == values.null_count() && infinities(new) == infinities(values)),
         false => recast(from, values, to),
     };
-    changed(column, to, "Round it or CAST it", convert)
+    changed(column, to, if from.is_text() { "Correct it or CAST it" } else { "Round it or CAST it" }, convert)
 }
 
 /// What `convert` makes of a column, or an error that names the first value that it refuses.
@@ -63,7 +83,7 @@ fn changed(
         Error::data(format!(
             "The column '{}' has the value '{value}', which would change as {}. {remedy}.",
             to.name(),
-            to.cas_type().name()
+            to.type_name()
         ))
     })
 }

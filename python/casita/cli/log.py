@@ -8,7 +8,9 @@ from . import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", nargs="?", help="only the changes to this table")
+    parser.add_argument(
+        "table", nargs="?", help="only the changes to the table of this name, without its caslib"
+    )
     parser.add_argument("--caslib", help="only the changes in this caslib")
     common.add_root(parser)
     common.add_json(parser)
@@ -19,5 +21,6 @@ def run(args: argparse.Namespace) -> int:
         rows = session.table.changeLog(name=args.table, caslib=args.caslib).records("ChangeLog")
     for row in [] if args.json else rows:
         row.update(Time=f"{row['Time'].astimezone():%Y-%m-%d %H:%M:%S}", PID=str(row["PID"] or ""))
-    common.print_rows(rows, args.json, if_empty="No change is recorded.")
+    hint = " Give a caslib with --caslib." if "." in (args.table or "") else ""
+    common.print_rows(rows, args.json, if_empty=f"No change is recorded.{hint}")
     return 0

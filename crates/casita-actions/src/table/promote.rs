@@ -52,10 +52,12 @@ impl Action for Promote {
         let header = Header { caslib: target.name, name, ..entry.header.clone() };
         let note = format!("The table {} is now global, as {}.", entry.header.name, header.title());
         let mut preconditions = vec![Precondition::AtVersion(entry.id, entry.version)];
-        preconditions.extend(
-            self.if_version
-                .map(|number| Precondition::GlobalAt(header.caslib.clone(), header.name.clone(), number)),
-        );
+        preconditions.extend(self.if_version.map(|wanted| Precondition::GlobalAt {
+            caslib: header.caslib.clone(),
+            name: header.name.clone(),
+            wanted,
+            since: header.created,
+        }));
         let table = cx.tables.lease(entry.id)?;
         let output = cx.writer.global_output(header, self.replace)?.following(&table);
         let change = match self.drop {

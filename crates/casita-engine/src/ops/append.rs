@@ -161,7 +161,7 @@ pub(super) fn matching_columns(
             None if rule == Columns::Merge => {}
             None => {
                 return Err(refuse(format!(
-                    "it lacks the column '{name}'. With schema=\"merge\", it is missing in those rows."
+                    "it lacks the column '{name}'. With schema=\"merge\", it is missing in new rows."
                 )));
             }
             Some(at) if converts(chosen.field(at), wanted) || source.has_no_values(source.vars[at]) => {

@@ -24,8 +24,13 @@ pub struct Commit {
 /// If one does not hold, the action runs again.
 pub enum Precondition {
     AtVersion(TableId, i64),
-    /// The global table of this caslib and name has this number. It is a conflict if not.
-    GlobalAt(String, String, i64),
+    /// The global table of this caslib and name has this number, and is no other than it was at this time. It is a conflict if not.
+    GlobalAt {
+        caslib: String,
+        name: String,
+        wanted: i64,
+        since: f64,
+    },
     /// A save or a delete may have taken a mapped file away since it was described.
     FileUnchanged(SourceRange),
 }
@@ -81,7 +86,15 @@ impl Precondition {
         match self {
             Self::AtVersion(table, version) if tx.version_of(*table)? == Some(*version) => Ok(()),
             Self::AtVersion(..) => Err(Error::stale("The table keeps changing.")),
-            Self::GlobalAt(caslib, name, wanted) => match tx.number_of_global(caslib, name)? {
+            Self::GlobalAt { caslib, name, wanted, since } => match tx.number_of_global(caslib, name)? {
+                0 if *wanted == 0 => Ok(()),
+                _ if *wanted == 0 => Err(Error::conflict(format!(
+                    "{caslib}.{name} exists, and `ifVersion` is 0. Give its version."
+                ))),
+                // A table that is made anew counts from 1 again.
+                1.. if tx.was_dropped_since(caslib, name, *since)? => Err(Error::conflict(format!(
+                    "{caslib}.{name} has been dropped and made anew. Stage it again from what it holds now."
+                ))),
                 number if number == *wanted => Ok(()),
                 number => Err(Error::conflict(format!(
                     "{caslib}.{name} has changed since version {wanted}: it {}. Stage it again from what it holds now.",

@@ -43,6 +43,15 @@ impl Typing<'_> {
         self.unify_across(purpose, values.into_iter().map(|value| (self.schema, value)).collect())
     }
 
+    /// Makes the numbers text, if any text is to be kept. DataFusion would read '007' as 7.
+    pub(super) fn keep_text(self, values: Vec<&mut Expr>, is_kept: fn(&Expr) -> bool) -> Result<()> {
+        let types = values.iter().map(|value| self.type_of(value)).collect::<Result<Vec<_>>>()?;
+        let text = values.iter().zip(&types).find(|(value, own)| own.is_string() && is_kept(value));
+        let Some(text) = text.map(|(_, own)| own.clone()) else { return Ok(()) };
+        let mut numbers = values.into_iter().zip(&types).filter(|(_, own)| own.is_numeric());
+        numbers.try_for_each(|(number, _)| self.cast(take(number), &text).map(|text| *number = text))
+    }
+
     pub(super) fn unify_across(self, purpose: Use, values: Vec<(&DFSchema, &mut Expr)>) -> Result<()> {
         let mut operands = Vec::new();
         for (schema, expr) in values {

@@ -38,7 +38,10 @@ pub fn settle(
 
 /// `around` has the columns of the queries around a subquery.
 fn settle_within(plan: LogicalPlan, around: Typing) -> Result<LogicalPlan> {
-    let plan = plan.map_children(|input| settle_within(input, around).map(Transformed::yes))?.data;
+    let mut plan = plan.map_children(|input| settle_within(input, around).map(Transformed::yes))?.data;
+    if let LogicalPlan::Values(Values { values, .. }) = &mut plan {
+        values.iter_mut().flatten().for_each(as_written);
+    }
     let (mut schema, outer) = (merge_schema(&plan.inputs()), around.schema);
     schema.merge(outer);
     let (typing, names) = (Typing { schema: &schema, ..around }, NamePreserver::new(&plan));
@@ -96,6 +99,7 @@ impl Typing<'_> {
     fn rows(self, Values { schema, values }: &mut Values) -> Result<()> {
         let mut fields = Vec::new();
         for (position, (table, field)) in schema.iter().enumerate() {
+            self.keep_text(values.iter_mut().map(|row| &mut row[position]).collect(), |_| true)?;
             self.unify(Use::Chosen, values.iter_mut().map(|row| &mut row[position]))?;
             let types = values.iter().map(|row| self.type_of(&row[position])).collect::<Result<Vec<_>>>()?;
             let own = types.iter().find(|own| !own.is_null()).unwrap_or(field.data_type());
@@ -222,9 +226,11 @@ impl Typing<'_> {
                 self.unify(Use::Chosen, &mut *values)?;
                 self.make_plain(values)?
             }
-            ("coalesce" | "nvl" | "greatest" | "least", values) | ("nvl2", [_, values @ ..]) => {
+            ("coalesce" | "nvl", values) | ("nvl2", [_, values @ ..]) => {
+                self.keep_text(values.iter_mut().collect(), |text| text.as_literal().is_none())?;
                 self.unify(Use::Chosen, values)?
             }
+            ("greatest" | "least", values) => self.unify(Use::Chosen, values)?,
             // There is no NaN but the missing value.
             ("isnan", [value]) => return Ok(take(value).is_null()),
             ("nanvl", [_, _]) => {
@@ -295,6 +301,23 @@ impl Typing<'_> {
         } else {
             self.kernel(kernels::PLAIN, [expr])
         }
+    }
+}
+
+/// Undoes `dialect::fence`, and what DataFusion made of it.
+fn as_written(value: &mut Expr) {
+    let fenced = match &mut *value {
+        Expr::Cast(Cast { expr, .. }) => &mut **expr,
+        other => other,
+    };
+    match fenced {
+        Expr::Case(case) => {
+            if let Some((_, written)) = case.when_then_expr.pop() {
+                *value = *written;
+            }
+        }
+        Expr::Literal(literal, _) if literal.is_null() => *value = Expr::Literal(ScalarValue::Null, None),
+        _ => {}
     }
 }
 

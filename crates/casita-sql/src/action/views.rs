@@ -1,5 +1,6 @@
 //! A view that is a query. It is stored as its statement, and run by each action that reads it.
 
+use casita_core::ids::Scope;
 use casita_core::table::Layout;
 use casita_core::table::manifest::View;
 use casita_engine::prelude::*;
@@ -18,6 +19,14 @@ pub(super) fn create(
     let mut backend = Stages::new(cx, None)?;
     let schema = crate::bind(select, &mut backend)?.validate(&mut backend)?;
     let mut output = cx.writer.output(&CasOut { copies: Some(0), ..cas_out.clone() }, &schema)?;
+    let scope = if cas_out.promote { Scope::Global } else { Scope::Session(cx.session.id) };
+    let replaced = cx.tables.in_scope(scope, &cx.caslibs.get(&cas_out.caslib)?, &output.header.name)?;
+    if replaced.is_some_and(|table| table.header.view.is_none()) {
+        let name = &output.header.name;
+        return Err(Error::parameter(format!(
+            "{name} is a table, and no view. Drop it first, or take another name."
+        )));
+    }
     for (name, _) in &backend.named {
         let table = cx.tables.find(&name.caslib, &name.name)?;
         if table.as_ref().is_some_and(|table| table.header.title() == output.header.title()) {

@@ -52,12 +52,22 @@ pub(super) fn prepare(cx: &Context, backend: &mut Stages, write: &Write, is_dry:
             )));
         }
         let fields: Vec<_> = columns.iter().map(|&column| schema.field(column)).collect();
-        let query = crate::bind(clause.select(&fields)?, backend)?;
+        let query = crate::bind(clause.select(&fields)?, backend).map_err(without_addresses)?;
         let address = if clause.effect == Effect::Insert { 0 } else { ADDRESS.len() };
         clause.check_count(query.validate(backend)?.fields().len().saturating_sub(address), columns.len())?;
         clauses.push((clause.effect, columns, query));
     }
     Ok(Prepared { draft, clauses })
+}
+
+/// DataFusion would complain that the addresses are not grouped.
+fn without_addresses(error: Error) -> Error {
+    match error.to_string().contains(ADDRESS[0]) && error.to_string().contains("GROUP BY") {
+        true => Error::parameter(
+            "A row's new value cannot be an aggregate. Put it in a subquery: (SELECT sum(x) FROM t).",
+        ),
+        false => error,
+    }
 }
 
 impl Prepared {

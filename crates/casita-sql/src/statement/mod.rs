@@ -180,7 +180,7 @@ fn unsupported(found: &Token) -> Error {
     let found = if *found == Token::EOF { "nothing".to_owned() } else { format!("'{found}'") };
     Error::parameter(format!(
         "Expected SELECT, CREATE TABLE or VIEW ... AS SELECT, INSERT, UPDATE, DELETE, MERGE, DROP or EXPLAIN, but found \
-         {found}. For columns, use table.alterTable; for files, table.loadTable and table.save."
+         {found}. To empty a table, use DELETE; for columns, table.alterTable; for files, table.loadTable and table.save."
     ))
 }
 

@@ -56,10 +56,15 @@ impl Write {
 impl Clause {
     /// Its query, given the fields of its columns. Unless it inserts, the first two results are the address.
     pub(crate) fn select(&self, fields: &[&Field]) -> Result<Select> {
+        let has_others = matches!(&self.rows, Rows::Values(rows) if rows.len() > 1);
         let listed = |values: &[Tokens]| {
             self.check_count(values.len(), fields.len())?;
             Ok::<_, Error>(
-                values.iter().zip(fields).map(|(value, field)| for_column(value, field)).collect::<Vec<_>>(),
+                values
+                    .iter()
+                    .zip(fields)
+                    .map(|(value, field)| for_column(value, field, has_others))
+                    .collect::<Vec<_>>(),
             )
         };
         query(match &self.rows {
@@ -84,13 +89,39 @@ impl Clause {
     }
 }
 
-/// A long literal keeps its digits only where it meets a decimal.
-fn for_column(value: &Tokens, field: &Field) -> Tokens {
+/// Brings a value near its column's type, before the other rows of a VALUES can give it theirs. A long literal, too, keeps
+/// its digits only where it meets a decimal.
+fn for_column(value: &Tokens, field: &Field, has_others: bool) -> Tokens {
+    let sole = if let [only] = &value[..] { Some(&only.token) } else { None };
+    let is_number = |token: &TokenWithSpan| {
+        matches!(token.token, Token::Number(..) | Token::Minus | Token::LParen | Token::RParen)
+    };
     match field.data_type() {
+        // No column has a default.
+        _ if matches!(sole, Some(Token::Word(word)) if word.keyword == Keyword::DEFAULT) => sql("NULL", &[]),
         DataType::Decimal128(digits, places @ 0..) => {
             sql(&format!("CAST(? AS DECIMAL({digits}, {places}))"), &[value])
         }
+        own if own.is_integer() && value.iter().all(is_number) => {
+            value.iter().map(without_zero_fraction).collect()
+        }
+        own @ DataType::Timestamp(_, Some(_)) if has_others && !value.iter().all(is_number) => {
+            let name = vec![TokenWithSpan::wrap(Token::SingleQuotedString(own.to_string()))];
+            sql("arrow_cast(?, ?)", &[value, &name])
+        }
         _ => value.clone(),
+    }
+}
+
+fn without_zero_fraction(token: &TokenWithSpan) -> TokenWithSpan {
+    match &token.token {
+        Token::Number(digits, is_long)
+            if let Some((whole, fraction)) = digits.split_once('.')
+                && fraction.bytes().all(|digit| digit == b'0') =>
+        {
+            TokenWithSpan::wrap(Token::Number(format!("0{whole}"), *is_long))
+        }
+        _ => token.clone(),
     }
 }
 
