@@ -11,6 +11,7 @@ import change_jobs
 import file_jobs
 import growth
 import layout_jobs
+import matrix_jobs
 import on_dask
 import other_jobs
 import postgres
@@ -27,6 +28,7 @@ GROUPS: dict[str, Callable[[Path], Iterator[Race]]] = {
     "dvr": layout_jobs.dvr,
     "files": file_jobs.races,
     "changes": change_jobs.races,
+    "matrix": matrix_jobs.races,
     "sas7bdat": other_jobs.sas7bdat,
     "tpch": other_jobs.tpc_h,
     "sql": sql_jobs.races,

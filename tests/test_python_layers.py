@@ -11,8 +11,8 @@ SOURCE = Path(__file__).parents[1] / "python"
 # A module or package may import only itself and those on earlier lines.
 LAYERS = [
     ["_core", "errors", "units"],
-    ["dask", "databases", "progress", "sql_values", "uploads", "views"],
-    ["notebook"],
+    ["dask", "databases", "progress", "roots", "sql_values", "uploads", "views"],
+    ["matrices", "notebook"],
     ["functions", "results"],
     ["_actions", "dispatch"],
     ["table"],

@@ -14,7 +14,7 @@ from .errors import (
 )
 from .results import CASResults, Performance
 from .session import CAS
-from .table import CASColumn, CASTable
+from .table import CASColumn, CASTable, concat
 from .views import Block
 
 __all__ = [
@@ -34,4 +34,5 @@ __all__ = [
     "QuotaError",
     "UnavailableError",
     "__version__",
+    "concat",
 ]

@@ -223,6 +223,8 @@ class FedSqlActions:
         memory: int | str | PathLike[str] = ...,
         parameters: Sequence[Any] | Any = ...,
         resultTable: str | PathLike[str] = ...,
+        tables: Mapping[str, Any] = ...,
+        numbered: Sequence[str | PathLike[str]] | str | PathLike[str] = ...,
         **others: Any,
     ) -> CASResults:
         """Runs one SQL statement: SELECT, CREATE TABLE or VIEW, INSERT, UPDATE, DELETE, MERGE, DROP or EXPLAIN."""

@@ -56,6 +56,13 @@ def cas(cas_factory: Callable[..., CAS]) -> CAS:
     return cas_factory()
 
 
+@pytest.fixture(scope="session")
+def cas_shared() -> Iterator[CAS]:
+    """One session for the whole run, so that a big table loads once. Each xdist process has its own."""
+    with CAS.temporary(progress=False) as session:
+        yield session
+
+
 @pytest.fixture
 def cas_server(
     request: pytest.FixtureRequest, cas_factory: Callable[..., CAS], monkeypatch: pytest.MonkeyPatch

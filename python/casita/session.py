@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from . import _core, dispatch, sql_values, uploads
+from . import _core, dispatch, roots, sql_values, uploads
 from .errors import CASError, NotFoundError, ParameterError
 from .progress import Progress, is_interactive
 from .results import CASResults
 from .table import CASTable
-from .table.handle import Handle
+from .table.handle import Handle, result_name
 
 if TYPE_CHECKING:
     from ._actions import ActionSets
@@ -52,10 +52,13 @@ class CAS(ActionSets):
         progress: Whether long actions show a bar. By default they do in a terminal or a notebook.
         raise_errors: With False, a failed action returns severity 2 instead of raising.
         sync: With False, new global tables and appends are not synced, so a power cut may undo them.
+        group: An OS group whose members may read the global tables. The root keeps it; False removes it.
+        readonly: Changes nothing but session tables. It is how a member of the group opens the root.
+        create: With False, a root that does not exist is an error.
         options: The parameters of `sessionProp.setSessOpt`, such as `caslib` and `maxTableMem`.
     """
 
-    _by_root: ClassVar[weakref.WeakValueDictionary[Path, CAS]] = weakref.WeakValueDictionary()
+    _by_root: ClassVar[weakref.WeakValueDictionary[tuple[Path, bool], CAS]] = weakref.WeakValueDictionary()
     _is_temporary = False
 
     def __init__(
@@ -69,6 +72,9 @@ class CAS(ActionSets):
         progress: bool | None = None,
         raise_errors: bool = True,
         sync: bool = True,
+        group: str | int | bool | None = None,
+        readonly: bool = False,
+        create: bool = True,
         **options: Any,
     ) -> None:
         options = {key.lower(): value for key, value in options.items()}
@@ -77,8 +83,15 @@ class CAS(ActionSets):
         self.progress = progress
         root = default_root() if root is None else Path(root).expanduser()
         workers = None if workers is None else _count(workers)
+        is_member = roots.check_access(root, readonly, create)
+        if readonly and any(given is not None for given in (workers, cache, quota, auto_balance, group)):
+            raise ParameterError("A read-only session leaves the root as it is. Leave out its settings.")
+        self._readonly, self._original = bool(readonly), root.resolve() if is_member else None
         opening = {
             "root": root,
+            "group": roots.group_number(group, root),
+            "read_only": self._readonly,
+            "mirror_of": self._original,
             "workers": workers,
             "cache": _directories(cache),
             # A cluster's workers each read their own.
@@ -89,6 +102,11 @@ class CAS(ActionSets):
             "temporary": bool(options.pop("_temporary", False)),
             "serialise": bool(options.pop("_serialise_tasks", False)),
         }
+        if is_member:
+            if cluster is not None:
+                raise ParameterError("Another user's root is read in this process. Leave out `cluster`.")
+            root = _temporary_folder()
+            opening |= {"root": root, "default_cache": [], "temporary": True}
         self._cluster: Cluster | None = None
         if cluster is not None:
             from . import dask
@@ -100,9 +118,14 @@ class CAS(ActionSets):
         except BaseException:
             if self._cluster is not None:
                 self._cluster.close(discard=False)
+            if is_member:
+                _remove_root(None, None, root, os.getpid())
             raise
         self._finalize: weakref.finalize[..., Any] | None = None
-        self._end_with(functools.partial(_close, self._core, self._cluster))
+        if is_member:
+            self._end_with(functools.partial(_remove_root, self._core, None, root, os.getpid()))
+        else:
+            self._end_with(functools.partial(_close, self._core, self._cluster))
         if options:
             try:
                 self._call("sessionProp.setSessOpt", options, raise_errors=True)
@@ -113,9 +136,7 @@ class CAS(ActionSets):
     @classmethod
     def temporary(cls, workers: int | None = None, **options: Any) -> Self:
         """A session on a new root, which is removed when the session closes."""
-        import tempfile
-
-        root = Path(tempfile.mkdtemp(prefix="casita-"))
+        root = _temporary_folder()
         try:
             options.setdefault("cache", root / "cache")
             session = cls(root, workers=workers, _temporary=True, **options)
@@ -134,20 +155,24 @@ class CAS(ActionSets):
         self._finalize = weakref.finalize(self, self._cluster.off_loop(end) if self._cluster else end)
 
     @classmethod
-    def _shared(cls, root: Path, cluster: str | None) -> CAS:
+    def _shared(cls, root: Path, cluster: str | None, readonly: bool = False) -> CAS:
         """The session that this process's unpickled tables use."""
-        session = cls._by_root.get(root)
+        session = cls._by_root.get((root, readonly))
         if session is None or not session._core.is_open or session._scheduler != cluster:
-            if not (root / "catalog.db").exists():
+            if not os.path.exists(root / "catalog.db"):
                 raise NotFoundError(
                     f"The root {root}, which this table was in, does not exist here or any more."
                 )
-            session = cls._by_root[root] = cls(root, cluster=cluster)
+            session = cls._by_root[root, readonly] = cls(root, cluster=cluster, readonly=readonly)
         return session
 
     @property
+    def _address(self) -> tuple[Path, str | None, bool]:
+        return self.root, self._scheduler, self._readonly
+
+    @property
     def root(self) -> Path:
-        return self._core.root
+        return self._original or self._core.root
 
     def close(self) -> None:
         """Ends the session, and drops its tables. Global tables, and any views, stay."""
@@ -175,7 +200,10 @@ class CAS(ActionSets):
                 data, notes = None, []
                 _convert_sql_values(action, params)
                 if (given := _take_data(action, params)) is not None:
-                    data, notes = stack.enter_context(uploads.opened(given, self.root)), uploads.notes(given)
+                    data, notes = (
+                        stack.enter_context(uploads.opened(given, self._core.root)),
+                        uploads.notes(given),
+                    )
                 reply = self._core.call(action, params, data, progress)
                 reply["messages"] += notes if reply["error"] is None else []
             except CASError as error:
@@ -218,6 +246,11 @@ class CAS(ActionSets):
 
     upload_file = upload_frame
 
+    def load_path(self, path: str, **params: Any) -> CASTable:
+        """As `table.loadTable`, and returns the table."""
+        table: CASTable = self._call("table.loadTable", {"path": path, **params}, raise_errors=True).casTable
+        return table
+
     def read_csv(self, path: PathLike, **params: Any) -> CASTable:
         """Uploads a CSV file. Parameters that `upload` does not take are import options."""
         params = {key.lower(): value for key, value in params.items()}
@@ -232,15 +265,18 @@ class CAS(ActionSets):
         A SELECT gives a handle on its rows, which are dropped when the last such handle goes. CREATE gives
         a handle on what it made, and any other statement its results.
         """
-        name = f"_SQL_{os.urandom(12).hex().upper()}"
+        name = result_name()
         given = {"query": query, "params": params, "resultTable": name, **options}
         results = self._call("fedSql.execDirect", given, raise_errors=True)
         table = results.get("casTable")
-        if table is not None and table.name == name:
-            drop: Callable[[], None] = functools.partial(_drop_result, self._core, name, table.caslib)
-            table._owner = owner = _Owner()
-            weakref.finalize(owner, self._cluster.off_loop(drop) if self._cluster else drop).atexit = False
-        return results if table is None else table
+        return results if table is None else self._own(table) if table.name == name else table
+
+    def _own(self, table: Any) -> Any:
+        """Has a session table dropped when the last handle that comes of this one goes."""
+        drop: Callable[[], None] = functools.partial(_drop_result, self._core, table.name, table.caslib)
+        table._owner = owner = _Owner()
+        weakref.finalize(owner, self._cluster.off_loop(drop) if self._cluster else drop).atexit = False
+        return table
 
     def CASTable(self, name: str, caslib: str | None = None, **params: Any) -> CASTable:
         """A handle on a table, with any of `where`, `vars`, `groupBy` and the other `table` parameters."""
@@ -282,6 +318,12 @@ def _drop_result(session: _core.Session, name: str, caslib: str) -> None:
     table = {"name": name, "caslib": caslib}
     if session.call("table.tableExists", table, None, None)["results"].get("exists") == 1:
         session.call("table.dropTable", table, None, None)
+
+
+def _temporary_folder() -> Path:
+    import tempfile
+
+    return Path(tempfile.mkdtemp(prefix="casita-"))
 
 
 def _count(workers: Any) -> int:

@@ -213,6 +213,14 @@ def _column(name: object, values: Any) -> Any:
         values = np.asarray(values)
     elif isinstance(dtype, np.dtype) and not dtype.isnative:
         values = values.astype(dtype.newbyteorder("="))
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        items = _column(
+            name,
+            (values.A if isinstance(values, np.matrix) else values).reshape(
+                values.shape[0] * values.shape[1], *values.shape[2:]
+            ),
+        )
+        return pa.FixedSizeListArray.from_arrays(pa.chunked_array([items]).combine_chunks(), values.shape[1])
     if isinstance(values, np.ndarray) and values.dtype.kind in "SU" and _has_inner_nul(values):
         values = values.astype(object)
     if isinstance(values, pa.Array | pa.ChunkedArray):

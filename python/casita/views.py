@@ -119,6 +119,11 @@ def _through_arrow(values: pa.Array, column: str, copy: bool | None) -> npt.NDAr
 
     if pa.types.is_dictionary(values.type) and copy is not False:
         values = values.dictionary_decode()
+    if pa.types.is_fixed_size_list(values.type) and values.type.list_size:
+        if values.null_count:
+            values = values.fill_null([None] * values.type.list_size)
+        items = _through_arrow(values.flatten(), column, copy)
+        return items.reshape(len(values), values.type.list_size, *items.shape[1:])
     try:
         array: npt.NDArray[Any] = values.to_numpy(zero_copy_only=copy is False)
         if _would_be_rounded(values):

@@ -44,3 +44,11 @@ pub(crate) fn narrows(py: Python<'_>, filter: &str, wider: &str) -> PyResult<boo
 pub(crate) fn has_statements(program: &str, part: &str) -> bool {
     inspect::has_statements(program, part)
 }
+
+/// The metadata in a schema's IPC message, in order and with its repeated keys. pyarrow writes an expression so, but
+/// gives metadata only as a dict.
+#[pyfunction]
+pub(crate) fn schema_entries(message: &[u8]) -> Option<Vec<(&str, &str)>> {
+    let entries = arrow::ipc::root_as_message(message).ok()?.header_as_schema()?.custom_metadata()?;
+    entries.iter().map(|entry| entry.key().zip(entry.value())).collect()
+}

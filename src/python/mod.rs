@@ -9,6 +9,7 @@ mod functions;
 mod host;
 mod interpreter;
 mod logging;
+mod matrices;
 mod session;
 mod views;
 
@@ -42,6 +43,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(generated_files, module)?)?;
     module.add_function(wrap_pyfunction!(default_table_name, module)?)?;
     module.add_function(wrap_pyfunction!(views::with_dates, module)?)?;
+    module.add_function(wrap_pyfunction!(expressions::schema_entries, module)?)?;
+    module.add_function(wrap_pyfunction!(matrices::matrix, module)?)?;
+    module.add_function(wrap_pyfunction!(matrices::shared_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(functions::run_function, module)?)?;
     module.add_function(wrap_pyfunction!(expressions::write_code, module)?)?;
     module.add_function(wrap_pyfunction!(expressions::mentions, module)?)?;

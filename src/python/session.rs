@@ -9,7 +9,7 @@ use casita_core::size::parse_bytes;
 use casita_core::table::values;
 use casita_engine::registry::{Reply, Value};
 use casita_engine::{
-    Activity, Confinement, Context, Hosting, Settings, TableSpec, ops, registry, {self as engine},
+    Activity, Confinement, Context, Hosting, NoHost, Settings, TableSpec, ops, registry, {self as engine},
 };
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -44,6 +44,10 @@ struct Opening {
     temporary: bool,
     serialise: bool,
     cluster: Option<Py<PyAny>>,
+    /// -1 makes the root private again.
+    group: Option<i64>,
+    read_only: bool,
+    mirror_of: Option<PathBuf>,
 }
 
 #[pymethods]
@@ -64,6 +68,9 @@ impl Session {
             auto_balance: opening.auto_balance,
             lazy: !opening.sync,
             temporary: opening.temporary,
+            group: opening.group.map(|group| group.try_into().ok()),
+            read_only: opening.read_only,
+            mirror_of: opening.mirror_of,
             interruption: Some(super::enter::check_signals),
             ..Settings::default()
         };
@@ -161,6 +168,17 @@ impl Session {
     fn snapshot(&self, py: Python<'_>, table: &Bound<'_, PyAny>) -> PyResult<Snapshot> {
         self.with_table(py, "snapshot", table, |cx, spec| cx.tables.snapshot(spec))
             .map(|snapshot| Snapshot(Some(snapshot)))
+    }
+
+    /// What another session of the root gives to `adopt_snapshot`.
+    fn describe_snapshot(&self, py: Python<'_>, id: i64) -> PyResult<Vec<u8>> {
+        enter(py, || self.0.run(None, &NoHost, |cx| cx.tables.describe_snapshot(id)).result)
+    }
+
+    fn adopt_snapshot(&self, py: Python<'_>, described: &[u8]) -> PyResult<Snapshot> {
+        let adopted =
+            enter(py, || self.0.run(None, &NoHost, |cx| cx.tables.adopt_snapshot(described)).result);
+        adopted.map(|snapshot| Snapshot(Some(snapshot)))
     }
 }
 

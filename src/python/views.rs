@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray, RecordBatch, RecordBatchIterator};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Field, Float32Type, Float64Type, Int32Type, Int64Type, Schema, SchemaRef,
+    UInt8Type,
 };
 use casita_core::table::{column, values};
 use casita_format::to_temporal;
@@ -62,6 +63,7 @@ impl Block {
             _ if values.null_count() > 0 => None,
             DataType::Int64 => Some(Self::borrow::<Int64Type>(this, column)),
             DataType::Int32 => Some(Self::borrow::<Int32Type>(this, column)),
+            DataType::UInt8 => Some(Self::borrow::<UInt8Type>(this, column)),
             _ => None,
         }
     }

@@ -109,8 +109,6 @@ def test_an_assigned_column_can_be_assigned_again(t, df):
         t.query("y > 4").assign(y=0)
     with pytest.raises(casita.ParameterError, match="by 'y'"):
         t.sort_values("Y").assign(y=0)
-    with pytest.raises(casita.ParameterError, match="'qty' is a column of the table"):
-        t["qty"] = 0
 
 
 def test_head_tail_and_sorting(t, df):

@@ -35,6 +35,14 @@ def test_code_under_test_reaches_the_same_root(cas):
     code = "import casita; print(len(casita.CAS().CASTable('t')))"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"2\\n"
 
+@pytest.fixture(scope="session")
+def big(cas_shared):
+    return cas_shared.upload_frame({"x": [1.0]}, casOut="big")
+
+@pytest.mark.parametrize("turn", range(3))
+def test_a_shared_table_loads_once(big, cas, turn):
+    assert len(big) == 1 and cas.root != big.session.root
+
 @pytest.mark.cas(3)
 def test_a_wrong_mark(cas):
     pass
@@ -55,7 +63,7 @@ def test_a_separate_project_gets_private_roots(tmp_path, options):
         capture_output=True,
         text=True,
     )
-    assert "6 passed, 1 error" in done.stdout, done.stdout + done.stderr
+    assert "9 passed, 1 error" in done.stdout, done.stdout + done.stderr
     assert "The cas mark takes named options" in done.stdout
     assert not any(map(os.path.exists, environment.values()))
     assert not list((tmp_path / "tmp").glob("casita-*"))

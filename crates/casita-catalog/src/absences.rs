@@ -29,6 +29,7 @@ impl Tx<'_> {
         let sql = "REPLACE INTO absent_homes SELECT block, node, rank, file, place \
                    FROM homes h JOIN blocks b ON b.id = h.block WHERE node = ? AND h.died IS b.died";
         self.run(sql, [worker.0])?;
+        self.run("DELETE FROM matrices WHERE node = ?", [worker.0])?;
         self.run("DELETE FROM homes WHERE node = ?", [worker.0]).map(drop)
     }
 

@@ -127,6 +127,13 @@ impl Tx<'_> {
         Ok(self.all(sql, [session.0], read)?.into_iter().filter(|caslib| self.sees(caslib)).collect())
     }
 
+    /// Whatever this session may see.
+    pub fn global_caslib_names(&self) -> Result<Vec<String>> {
+        self.all("SELECT session, definition FROM caslibs WHERE session = 0 ORDER BY key", [], |row| {
+            Ok(read(row)?.name)
+        })
+    }
+
     fn sees(&self, caslib: &Caslib) -> bool {
         self.confinement().is_none_or(|confinement| confinement.admits(caslib))
     }

@@ -41,11 +41,18 @@ impl Retired {
     }
 }
 
+/// Jobs that take turns.
+#[derive(Clone, Copy)]
+pub enum Queue {
+    Writers(TableId),
+    /// So that the first to ask for a matrix writes it, and the others find it.
+    Matrices(TableId),
+}
+
 /// What a job holds until it ends.
 #[derive(Clone, Copy)]
 pub(crate) enum Lease {
-    /// A place in the queue of a table's writers.
-    Turn(TableId),
+    Turn(Queue),
     /// The removal of a worker, which is live again when the lease ends.
     Drain(WorkerId),
 }
@@ -54,7 +61,8 @@ impl Lease {
     /// `table_id`, `version` and `writes`.
     pub(crate) fn columns(self) -> [i64; 3] {
         match self {
-            Self::Turn(table) => [table.0, 0, 1],
+            Self::Turn(Queue::Writers(table)) => [table.0, 0, 1],
+            Self::Turn(Queue::Matrices(table)) => [table.0, 1, 1],
             Self::Drain(worker) => [-i64::from(worker.0), 0, 0],
         }
     }

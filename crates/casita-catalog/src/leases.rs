@@ -6,7 +6,7 @@ use casita_core::root::{WorkerEntry, WorkerState};
 use rusqlite::Row;
 
 use crate::Tx;
-use crate::columns::Lease;
+use crate::columns::{Lease, Queue};
 use crate::failure::Fallible;
 
 fn job(row: &Row) -> Fallible<JobId> {
@@ -32,14 +32,14 @@ impl Tx<'_> {
         self.all("SELECT DISTINCT born FROM blocks WHERE table_id = ?", [table.0], |row| Ok(row.get(0)?))
     }
 
-    pub fn queue_to_write(&self, job: JobId, table: TableId) -> Result<()> {
-        self.take(job, Lease::Turn(table))
+    pub fn join(&self, job: JobId, queue: Queue) -> Result<()> {
+        self.take(job, Lease::Turn(queue))
     }
 
     /// The first job that is ahead of this one in the queue. One that has ended, or died, stands in nobody's way.
-    pub fn job_ahead(&self, job: JobId, table: TableId) -> Result<Option<JobId>> {
+    pub fn job_ahead(&self, job: JobId, queue: Queue) -> Result<Option<JobId>> {
         let ahead: Vec<JobId> =
-            self.holders(Lease::Turn(table))?.into_iter().take_while(|&other| other != job).collect();
+            self.holders(Lease::Turn(queue))?.into_iter().take_while(|&other| other != job).collect();
         if ahead.is_empty() {
             return Ok(None);
         }

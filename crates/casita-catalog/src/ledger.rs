@@ -100,6 +100,7 @@ impl Tx<'_> {
 
     /// Retires everything on a worker, whoever is reading it.
     pub fn lose_homes_on(&self, worker: WorkerId) -> Result<()> {
+        self.run("UPDATE matrices SET key = NULL WHERE node = ?", [worker.0])?;
         self.run("UPDATE homes SET died = ? WHERE node = ?", params![Retired::AtOnce.column(), worker.0])
             .map(drop)
     }
@@ -207,7 +208,8 @@ impl Tx<'_> {
 
     /// The cache files whose names start with `prefix`, those of awaited workers included.
     pub fn files_named(&self, prefix: &str) -> Result<HashSet<(WorkerId, String)>> {
-        let sql = "SELECT * FROM (SELECT node, file FROM homes UNION ALL SELECT node, file FROM absent_homes) \
+        let sql = "SELECT * FROM (SELECT node, file FROM homes UNION ALL SELECT node, file FROM absent_homes \
+                   UNION ALL SELECT node, file FROM matrices) \
                    WHERE substr(file, 1, length(?1)) = ?1";
         Ok(self.all(sql, [prefix], |row| Ok((WorkerId(row.get(0)?), row.get(1)?)))?.into_iter().collect())
     }

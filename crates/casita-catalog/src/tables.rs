@@ -158,6 +158,12 @@ impl Tx<'_> {
         self.all(&format!("{ENTRY} ORDER BY id"), [], entry)
     }
 
+    /// Each global table, with its version.
+    pub fn global_versions(&self) -> Result<Vec<(TableId, i64)>> {
+        let sql = "SELECT id, version FROM tables WHERE session = 0 AND key NOT NULL AND kept_for IS NULL";
+        self.all(sql, [], |row| Ok((TableId(row.get(0)?), row.get(1)?)))
+    }
+
     /// The tables that have not been used for their lifetime, and are not being read.
     pub fn expired_tables(&self) -> Result<Vec<TableId>> {
         let now = now();

@@ -9,6 +9,7 @@ pub mod group;
 pub mod hash;
 pub mod independence;
 pub mod level;
+pub mod matrix;
 pub mod moments;
 pub mod order;
 pub mod percentile;

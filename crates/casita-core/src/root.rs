@@ -26,6 +26,8 @@ pub struct RootSettings {
     pub boot: String,
     /// The id of the root that it is a backup of, until it is changed in any other way.
     pub backup_of: Option<String>,
+    /// The OS group that may read its global tables.
+    pub group: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ pub mod faults;
 pub mod folders;
 pub mod index;
 mod joined;
+pub mod listing;
 pub mod mapping;
 pub mod mirror;
 pub mod new_file;

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use casita_core::error::{Error, Result};
+use casita_core::error::{Error, Result, WithContext};
 use casita_core::table::block::SourceRange;
 
 use super::open_files::Identity;
@@ -24,7 +24,7 @@ pub fn describe(path: &Path) -> Result<Option<(String, Description)>> {
 pub fn is_unchanged(range: &SourceRange) -> Result<bool> {
     match fs::metadata(&range.path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(false),
-        found => Ok(Identity::of(&found?).to_string() == range.identity),
+        found => Ok(Identity::of(&found.context(|| range.path.display())?).to_string() == range.identity),
     }
 }
 
@@ -40,7 +40,7 @@ pub fn moved(range: &SourceRange, path: PathBuf) -> Option<SourceRange> {
 pub fn open(range: &SourceRange) -> Result<Arc<ArrowFile>> {
     let map = || {
         open_files::get(&range.path, || {
-            let file = File::open(&range.path)?;
+            let file = File::open(&range.path).context(|| range.path.display())?;
             let mut mapped = ArrowFile::untrusted(mapping::map(&file)?)?;
             saved::describe(&mut mapped)?;
             Ok((Identity::of(&file.metadata()?), mapped))

@@ -11,6 +11,7 @@ pub mod functions;
 pub mod interpreter;
 mod job;
 pub mod lookup;
+pub mod matrix;
 pub mod message;
 pub mod meter;
 pub mod patch;
@@ -53,6 +54,8 @@ pub const TASKS: &[TaskEntry] = &[
     task::<files::WriteFiles>(),
     task::<functions::CallFunction>(),
     task::<lookup::CheckKeys>(),
+    task::<matrix::Locate>(),
+    task::<matrix::WriteMatrix>(),
     task::<rows::CountRows>(),
     task::<rows::FirstRows>(),
     task::<rows::ReadRows>(),

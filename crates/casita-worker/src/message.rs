@@ -26,7 +26,7 @@ pub struct Reply<'a> {
 }
 
 /// Adds the value to the end of `bytes`.
-pub(crate) fn encode<T: Serialize>(value: &T, bytes: Vec<u8>) -> Result<Vec<u8>> {
+pub fn encode<T: Serialize>(value: &T, bytes: Vec<u8>) -> Result<Vec<u8>> {
     postcard::to_io(value, bytes).map_err(Error::internal)
 }
 
@@ -49,6 +49,6 @@ pub(crate) fn open(message: &[u8]) -> Result<&[u8]> {
 }
 
 /// The value that `bytes` start with, and the rest of them.
-pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, &'a [u8])> {
     postcard::take_from_bytes(bytes).map_err(Error::internal)
 }

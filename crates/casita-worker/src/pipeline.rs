@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use casita_core::error::Result;
 use casita_core::table::column;
 use casita_core::table::selection::Selection;
@@ -42,6 +42,13 @@ impl Pipeline {
                 .transpose()?;
             if let Some(keep) = &keep {
                 schema = Arc::new(schema.project(keep)?);
+            }
+            if !selection.renamed.is_empty() {
+                let fields = schema.fields().iter().zip(&selection.renamed);
+                schema = Arc::new(Schema::new(Vec::from_iter(
+                    fields.map(|(field, name)| Field::clone(field).with_name(name)),
+                )));
+                column::check(&schema)?;
             }
             chain.push(CompiledSelection { computed, filter, keep });
         }

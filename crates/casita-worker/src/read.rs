@@ -62,6 +62,21 @@ impl Worker {
         })
     }
 
+    /// Stops keeping a block's files mapped. Views of them stay valid.
+    pub(super) fn unmap(&self, block: &Block) {
+        for home in &block.homes {
+            match (self.job.cluster.reach(self.job.ticket.root.name_of(home.worker)), &home.backing) {
+                (Reach::InProcess(store), Backing::Cache(file)) => {
+                    casita_store::open_files::forget(&store.path(file))
+                }
+                (Reach::InProcess(_), Backing::Source(range)) => {
+                    casita_store::open_files::forget(&range.path)
+                }
+                (Reach::Remote(_), _) => {}
+            }
+        }
+    }
+
     /// The file that holds a home's block, and the block's place among the file's batches.
     pub(super) fn open_home(&self, block: &Block, home: &Home) -> Result<(Arc<ArrowFile>, usize)> {
         match (self.job.cluster.reach(self.job.ticket.root.name_of(home.worker)), &home.backing) {

@@ -19,6 +19,7 @@ _COLOURS = {
     "repeat": drawing.GREEN,
     "index": drawing.PURPLE,
     "version": drawing.ORANGE,
+    "matrix": "#f0e442",
     "temp": drawing.RED,
     "retired": drawing.GREY,
 }

@@ -52,23 +52,34 @@ class Aggregates:
             statistics.distinct(table, list(statistics.suited(table._kinds(), ["nunique"])), dropna)
         )
 
-    def sum(self) -> Any:
+    def sum(self, **numpy: Any) -> Any:
+        check_numpy(numpy)
         return self._aggregate("sum")
 
-    def mean(self) -> Any:
+    def mean(self, **numpy: Any) -> Any:
+        check_numpy(numpy)
         return self._aggregate("mean")
 
-    def min(self) -> Any:
+    def min(self, **numpy: Any) -> Any:
+        check_numpy(numpy)
         return self._extreme("min")
 
-    def max(self) -> Any:
+    def max(self, **numpy: Any) -> Any:
+        check_numpy(numpy)
         return self._extreme("max")
 
-    def std(self) -> Any:
-        return self._aggregate("std")
+    def std(self, ddof: int = 1, **numpy: Any) -> Any:
+        check_numpy(numpy)
+        return self._aggregate("std") if ddof == 1 else self.var(ddof) ** 0.5
 
-    def var(self) -> Any:
-        return self._aggregate("var")
+    def var(self, ddof: int = 1, **numpy: Any) -> Any:
+        check_numpy(numpy)
+        if ddof == 1:
+            return self._aggregate("var")
+        table = self._measured()
+        found = statistics.compute(table, statistics.suited(table._kinds(), ["var"]), ["var", "count"])
+        squares = found["var"].mask(found["count"] == 1, 0) * (found["count"] - 1)
+        return self._shaped(squares / (found["count"] - ddof).where(found["count"] > ddof))
 
     def sem(self) -> Any:
         """The standard error of the mean."""
@@ -108,3 +119,12 @@ class Aggregates:
         """The number of rows, of each group if there are groups."""
         table = self._measured()
         return statistics.counts(table, table._groups(), raw=False) if table._groups() else len(table)
+
+
+def check_numpy(given: dict[str, Any]) -> None:
+    """`np.mean(column)` calls `column.mean(axis=None, dtype=None, out=None)`."""
+    for key, value in given.items():
+        if key not in ("axis", "dtype", "out") or not (value is None or (key, value) == ("axis", 0)):
+            raise ParameterError(
+                f"A statistic takes no {key}={value!r}. Call it on to_numpy() or to_pandas()."
+            )

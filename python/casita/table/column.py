@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+import numbers
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import dispatch
+from ..dispatch import UnknownActionError
 from ..errors import ParameterError
-from . import descriptions, expression, statistics
+from . import charts, descriptions, expression, statistics
 from .accessors import DateParts, TextMethods
-from .aggregates import Aggregates
+from .aggregates import Aggregates, check_numpy
 from .expression import NUMERIC, SPANS, TEMPORAL, Kind, Node, call, number, operate
-from .selection import Selection
+from .selection import Selection, suggestion
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -175,6 +177,83 @@ class CASColumn(Aggregates):
             return CASColumn(table, self.name, "condition", operate("=", filled, number(1)))
         return CASColumn(table, self.name, "number", call("coalesce", self._tree, tree))
 
+    def where(self, cond: CASColumn, other: Any = None) -> CASColumn:
+        """Its own values where the condition holds, and elsewhere `other`, by default missing."""
+        return self.mask(~self._condition(cond), other)
+
+    def mask(self, cond: CASColumn, other: Any = None) -> CASColumn:
+        """`other` where the condition holds, and elsewhere its own values."""
+        table, tree, kind = self._operand(other)
+        table = cond._table if self._condition(cond)._table._can_compute(table) else table
+        self._check_comparable(kind, other)
+        if kind != self._kind and kind in TEMPORAL:
+            raise ParameterError(f"'{self.name}' is a {self._kind} column, and cannot hold a {kind}.")
+        chosen = call("ifc" if kind == "text" else "ifn", cond._condition_on(table), tree, self._tree)
+        if self._kind != "condition":
+            return CASColumn(
+                table, self.name, self._kind, chosen if kind == "text" else expression.typed(chosen)
+            )
+        counted = CASColumn(table, self.name, "number", operate("+", chosen, number(0)))
+        return counted.astype(bool) if kind == "condition" or isinstance(other, bool | None) else counted
+
+    def _condition(self, cond: Any) -> CASColumn:
+        if not isinstance(cond, CASColumn):
+            raise ParameterError(f'Give a condition, such as t["{self.name}"] > 0.')
+        return cond
+
+    def clip(self, lower: Any = None, upper: Any = None) -> CASColumn:
+        """A missing value, or a missing bound, changes nothing."""
+        if isinstance(lower, numbers.Real) and isinstance(upper, numbers.Real) and upper < lower:
+            lower, upper = upper, lower
+        clipped = self if lower is None else self.mask(self.notna() & (self < lower), lower)
+        if upper is None:
+            return clipped
+        is_above = (clipped > upper) & (
+            upper.notna() if isinstance(upper, CASColumn) else not expression.is_missing(upper)
+        )
+        return clipped.mask(is_above, upper)
+
+    def map(self, arg: Mapping[Any, Any] | pd.Series) -> CASColumn:
+        """Looks each value up in a dict. One that it lacks becomes missing, or a defaultdict's default."""
+        if not hasattr(arg, "items"):
+            raise ParameterError("map takes a dict or a Series. For a function, use the table's run().")
+        otherwise = (getattr(arg, "default_factory", None) or type(None))()
+        kinds = {
+            expression.literal(own)[1]
+            for _, own in [*arg.items(), (0, otherwise)]
+            if not expression.is_missing(own)
+        }
+        if len(kinds) != 1 or not len(arg):
+            raise ParameterError("map needs one or more values, all text, all numbers or all dates.")
+        (made,), pairs = kinds, []
+        for key, value in arg.items():
+            if isinstance(value, numbers.Integral) and int(float(value)) != value:
+                raise ParameterError(f"map gives doubles, which cannot hold {value}. Use merge().")
+            tree, kind = expression.literal(key, self._kind)
+            self._check_comparable(kind, key)
+            pairs += [tree, expression.literal(value, made)[0]]
+        return self._derived(call("typed", self._tree, expression.literal(otherwise, made)[0], *pairs), made)
+
+    def astype(self, dtype: Any) -> CASColumn:
+        """A fraction is cut off, and a missing value stays so. A value that does not fit is an error."""
+        (own, kind), tree = expression.arrow_type(dtype), self._tree
+        if (self._kind, kind) == ("condition", "text"):
+            return self.map({True: "True", False: "False"})
+        if (self._kind, kind) == ("text", "condition"):
+            return self.notna()
+        return self._derived(call("typed", tree, expression.text(own)), kind)
+
+    def any(self, **numpy: Any) -> Any:
+        """Whether any value is neither missing nor zero."""
+        check_numpy(numpy)
+        return self.astype(bool).fillna(False).sum() > 0
+
+    def all(self, **numpy: Any) -> Any:
+        """Whether no value is zero."""
+        check_numpy(numpy)
+        some_false = (~self.astype(bool).fillna(True)).any()
+        return ~some_false if self._table._groups() else not some_false
+
     def between(self, left: Any, right: Any) -> CASColumn:
         """Both ends are included."""
         inside: CASColumn = (self >= left) & (self <= right)
@@ -207,10 +286,10 @@ class CASColumn(Aggregates):
         return table, other._tree_on(table), other._kind
 
     def _tree_on(self, table: Selection) -> Node:
-        if not table._can_compute(self._table):
+        if not table._can_compute(self._table) and not table._has_kept(self._table, self._tree):
             raise ParameterError(
-                f"'{self.name}' belongs to another table, or to fewer rows. Take both from one handle, "
-                "or join tables with fedSql.execDirect."
+                f"'{self.name}' belongs to another table, to fewer rows, or to a replaced column. "
+                "Take both from one handle, or join the tables with merge()."
             )
         return self._tree
 
@@ -247,6 +326,18 @@ class CASColumn(Aggregates):
     def dtype(self) -> str:
         return str(self._measured().dtypes.iloc[0])
 
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    @property
+    def plot(self) -> charts.Charts:
+        table, name = self._alone()
+        return charts.Charts(table, {name: self.name})
+
+    def hist(self, bins: int = 10, **options: Any) -> Any:
+        return self.plot.hist(bins=bins, **options)
+
     def head(self, n: int = 5) -> pd.Series:
         return self._columns_of(self._measured().head(n))
 
@@ -257,10 +348,10 @@ class CASColumn(Aggregates):
         """A copy of the values."""
         return self._columns_of(self._measured().to_pandas())
 
-    def to_numpy(self, copy: bool | None = None) -> npt.NDArray[Any]:
+    def to_numpy(self, copy: bool | None = None, **options: Any) -> npt.NDArray[Any]:
         """As `CASTable.to_numpy`."""
         table, name = self._alone()
-        return table.to_numpy(name, copy)
+        return table.to_numpy(name, copy, **options)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         array = self.to_numpy(copy)
@@ -294,8 +385,14 @@ class CASColumn(Aggregates):
         described = descriptions.describe(self._measured(), percentiles, None)
         return described.droplevel(0, axis=1) if self._table._groups() else self._columns_of(described)
 
-    def agg(self, func: str | Iterable[str]) -> Any:
-        """One statistic by name, or several."""
+    def agg(self, func: str | Iterable[str] | None = None, **named: str) -> Any:
+        """One statistic by name, or several. Or else `name=statistic`."""
+        if func is None or named:
+            table, own = self._alone()
+            frame = descriptions.named(
+                table, func, {name: (own, statistic) for name, statistic in named.items()}
+            )
+            return frame if self._table._groups() else self._columns_of(frame)
         if isinstance(func, str) or not isinstance(func, Iterable):
             return self._aggregate(func)
         frame = descriptions.aggregate(self._measured(), list(func))
@@ -322,7 +419,13 @@ class CASColumn(Aggregates):
         return self._measured()._as_parameter()
 
     def __getattr__(self, name: str) -> Any:
-        return dispatch.resolve(lambda action, **params: self._measured().retrieve(action, **params), name)
+        try:
+            return dispatch.resolve(
+                lambda action, **params: self._measured().retrieve(action, **params), name
+            )
+        except UnknownActionError:
+            hint = suggestion(name, dir(type(self))) or " to_pandas() has all of pandas's methods."
+            raise UnknownActionError(f"A column has no method '{name}'.{hint}") from None
 
     def __repr__(self) -> str:
         return f"<CASColumn {self._tree} of {self._table.name}>"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ParameterError
 from . import statistics
 from .expression import NUMERIC, TEMPORAL, Kind
+from .handle import listed
 from .selection import Selection
 from .statistics import Statistic
 
@@ -92,3 +93,69 @@ def laid_out(table: Selection, cells: Cells) -> pd.DataFrame:
     for (column, name), values in cells.items():
         columns.setdefault(column, {})[name] = values.iloc[0]
     return pd.DataFrame({column: statistics.exact_series(values) for column, values in columns.items()})
+
+
+def named(table: Selection, func: object, wanted: Mapping[str, Any]) -> pd.DataFrame:
+    """pandas's named aggregation."""
+    import pandas as pd
+
+    pairs = {
+        name: (own.column, own.aggfunc) if hasattr(own, "aggfunc") else own for name, own in wanted.items()
+    }
+    if (
+        func is not None
+        or not pairs
+        or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs.values())
+    ):
+        raise ParameterError("Give statistics by name, or else each result as name=(column, statistic).")
+    pairs = {name: (table._spelled([column])[0], statistic) for name, (column, statistic) in pairs.items()}
+    kinds = table._kinds(with_keys=True)
+    cells: Cells = {}
+    for column in dict.fromkeys(column for column, _ in pairs.values()):
+        own = [statistic for other, statistic in pairs.values() if other == column]
+        parts = [
+            part
+            for statistic in own
+            for part in (("count", "nmiss") if statistic == "size" else (statistic,))
+        ]
+        cells |= cells_of(table, {column: kinds[column]}, parts)
+        if "size" in own:
+            cells[column, "size"] = cells[column, "count"] + cells[column, "nmiss"]
+    if table._groups():
+        return pd.DataFrame({name: cells[pair] for name, pair in pairs.items()})
+    return laid_out(table, {(pair[0], name): cells[pair] for name, pair in pairs.items()}).reindex(
+        list(pairs)
+    )
+
+
+def pivot_table(
+    table: Selection,
+    values: str | Sequence[str] | None = None,
+    index: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
+    aggfunc: Any = "mean",
+    fill_value: Any = None,
+    dropna: bool = True,
+) -> pd.DataFrame:
+    """A statistic of `values`, with a row for each value of `index` and a column for each of `columns`."""
+    import pandas as pd
+
+    if not isinstance(aggfunc, str | Mapping) and not callable(aggfunc):
+        parts = {
+            name: pivot_table(table, values, index, columns, name, fill_value, dropna) for name in aggfunc
+        }
+        return pd.DataFrame(pd.concat(parts, axis=1))
+    down, across = table._spelled(listed(index)), table._spelled(listed(columns))
+    if not down + across:
+        raise ParameterError("Give `index` or `columns`.")
+    grouped = (table._without_missing(down + across) if dropna else table).with_params(groupby=down + across)
+    if not isinstance(aggfunc, Mapping):
+        aggfunc = dict.fromkeys(listed(values) or statistics.suited(grouped._kinds(), [aggfunc]), aggfunc)
+    frame = named(grouped, None, {name: (name, statistic) for name, statistic in aggfunc.items()})
+    frame = frame.dropna(how="all") if dropna else frame
+    frame = pd.DataFrame(frame.unstack(across) if down and across else frame if down else frame.T).sort_index(
+        axis=1
+    )
+    frame = frame.droplevel(0, axis=1) if down and across and isinstance(values, str) else frame
+    frame = frame if fill_value is None else frame.fillna(fill_value)
+    return frame.dropna(how="all", axis=1) if dropna else frame

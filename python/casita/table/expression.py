@@ -6,6 +6,7 @@ import datetime as dt
 import decimal
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -25,6 +26,7 @@ TEMPORAL = ("date", "datetime", "time")
 SECONDS_A_DAY = 86_400
 _SAS_EPOCH_NANOSECONDS = -3653 * SECONDS_A_DAY * 10**9
 
+_UNITS = {"s": "Second", "ms": "Millisecond", "us": "Microsecond", "ns": "Nanosecond"}
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -60,6 +62,14 @@ def text(value: str) -> Node:
     return Node("text", value)
 
 
+def code(written: str) -> Node:
+    """A user's expression, with Python's `==` and `!=` as SAS writes them."""
+    theirs = {"==": "=", "!=": "^="}
+    return Node(
+        "code", re.sub(r"""'[^']*'|"[^"]*"|==|!=""", lambda found: theirs.get(found[0], found[0]), written)
+    )
+
+
 def name(column: str) -> Node:
     return Node("name", column)
 
@@ -79,6 +89,28 @@ def operate(operator: str, *operands: Node) -> Node:
 def typed(tree: Node) -> Node:
     """With the type that pandas would give it, where SAS has only doubles and padded text."""
     return tree if tree.form == "name" or tree[:2] == ("call", "typed") else call("typed", tree)
+
+
+def arrow_type(dtype: Any) -> tuple[str, Kind]:
+    """The core's name for a type of pandas or NumPy."""
+    import pandas as pd
+
+    try:
+        own = pd.api.types.pandas_dtype(dtype)
+    except TypeError:
+        own = None
+    named = str(own).lower()
+    if own is not None and (own.kind == "U" or named in ("str", "string", "object")):
+        return "Utf8", "text"
+    if named in ("bool", "boolean"):
+        return "Boolean", "condition"
+    if re.fullmatch(r"u?int\d+|float(32|64)", named):
+        return named.title().replace("Ui", "UI"), "number"
+    if unit := re.fullmatch(r"datetime64\[(s|ms|us|ns)\]", named):
+        return f"Timestamp({_UNITS[unit[1]]}, None)", "datetime"
+    raise ParameterError(
+        f"astype takes a type of integers, floats, bool, str or datetime64[unit], not {dtype!r}."
+    )
 
 
 def is_missing(value: Any) -> bool:

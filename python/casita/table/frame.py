@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Self, overload
 
 from .. import dispatch
 from ..dispatch import UnknownActionError
-from ..errors import CASError, ParameterError, UnknownColumnError
-from . import descriptions, expression, statistics
+from ..errors import CASError, ParameterError
+from . import charts, combining, descriptions, expression, reshaping, statistics
 from .aggregates import Aggregates
 from .column import CASColumn
 from .files import Files
-from .handle import listed, name_of
-from .selection import Selection
+from .handle import Handle, listed, name_of
+from .indexers import Indexer
+from .later import Method, Property, has_column
+from .selection import Selection, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_LATER_ACTIONS = ("upsert", "restore")
+"""A column of such a name comes first, as it does for a `Method`."""
 
 
 class CASTable(Selection, Aggregates, Files):
@@ -32,6 +37,19 @@ class CASTable(Selection, Aggregates, Files):
     # Python would otherwise iterate through `t[0]`, `t[1]`...
     __iter__ = None
 
+    rename, drop, astype = Method(reshaping.rename), Method(reshaping.drop), Method(reshaping.astype)
+    fillna, eval = Method(reshaping.fillna), Method(reshaping.evaluate)
+    isna, isnull = Method(reshaping.isna), Method(reshaping.isna)
+    notna, notnull = Method(reshaping.notna), Method(reshaping.notna)
+    set_params, set_param = Method(reshaping.set_params), Method(reshaping.set_params)
+    del_params, del_param = Method(reshaping.del_params), Method(reshaping.del_params)
+    merge, sample = Method(combining.merge), Method(combining.sample)
+    drop_duplicates, pivot_table = Method(combining.drop_duplicates), Method(descriptions.pivot_table)
+    loc = Property(lambda table: Indexer(table, by_label=True))
+    iloc = Property(lambda table: Indexer(table, by_label=False))
+    plot, hist = Property(charts.Charts), Method(charts.hist)
+    versions, clone = Method(Handle.versions), Method(Handle.clone)
+
     @overload
     def __getitem__(self, key: str) -> CASColumn: ...  # type: ignore[overload-overlap]
     @overload
@@ -43,21 +61,32 @@ class CASTable(Selection, Aggregates, Files):
         names = listed(key)
         if not names or not all(isinstance(name, str) for name in names):
             raise ParameterError("A table takes a name, a list of names or a condition in brackets.")
-        known = {name.upper(): (name, kind) for name, kind in self._kinds(with_keys=True).items()}
-        for name in names:
-            if name.upper() not in known:
-                hint = _suggestion(name, (spelling for spelling, _ in known.values()))
-                raise UnknownColumnError(f"The column '{name}' does not exist in {self.name}.{hint}")
-        return CASColumn(self.copy(), *known[key.upper()]) if isinstance(key, str) else self._narrowed(names)
+        spelled = self._spelled(names)
+        if isinstance(key, str):
+            return CASColumn(self.copy(), spelled[0], self._kinds(with_keys=True)[spelled[0]])
+        return self._narrowed(names)
 
     def __setitem__(self, name: str, value: Any) -> None:
         """As `assign`, on this handle."""
-        vars(self).update(vars(self.assign(**{name: value})))
+        self._become(self.assign(**{name: value}))
+
+    def __delitem__(self, name: str) -> None:
+        """As `drop`, on this handle."""
+        reshaping.drop(self, columns=name, inplace=True)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_own = name.startswith("_") or name in ("session", "params") or self._is_parameter(name)
+        if not is_own and has_column(self, name):
+            self[name] = value
+        else:
+            super().__setattr__(name, value)
 
     def __contains__(self, name: object) -> bool:
         return str(name).upper() in map(str.upper, self.columns)
 
     def __getattr__(self, name: str) -> Any:
+        if (name[:1].isupper() or name in _LATER_ACTIONS) and has_column(self, name):
+            return self[name]
         try:
             return super().__getattr__(name)
         except UnknownActionError as no_action:
@@ -69,7 +98,7 @@ class CASTable(Selection, Aggregates, Files):
                 raise no_action from None
         if name.upper() in map(str.upper, columns):
             return self[name]
-        hint = _suggestion(name, columns) or _suggestion(name, dispatch.names())
+        hint = suggestion(name, columns) or suggestion(name, [*dir(type(self)), *dispatch.names()])
         hint = hint or " to_pandas() has all of pandas's methods."
         raise UnknownActionError(f"{self.name} has no method, action or column '{name}'.{hint}")
 
@@ -86,24 +115,24 @@ class CASTable(Selection, Aggregates, Files):
         return notebook.view(repr(self), parts)
 
     def assign(self, /, **columns: Any) -> Self:
-        """With computed columns: each an expression of columns, a constant, or a function of the table."""
-        table = self.copy()
+        """With new or replaced columns: each an expression, a constant, or a function of the table."""
+        table = self
+        made: dict[str, tuple[expression.Node, expression.Kind]] = {}
         for name, value in columns.items():
-            value = value(table) if callable(value) else value
-            if isinstance(value, CASColumn):
-                tree, kind = value._tree_on(table), value._kind
-            else:
-                tree, kind = expression.constant_column(value)
-            name = next((known for known in table._assigned if known.upper() == name.upper()), name)
-            if name in table._assigned and table._depends_on(name):
-                raise ParameterError(f"The rows are chosen, sorted or grouped by '{name}'. Use a new name.")
-            table = table._with_computed(name, tree, kind)
-            table._schema()  # A name that is taken fails here, rather than at some later use.
-        return table
+            if callable(value):
+                table, made = table._with_columns(made), {}
+                value = value(table)
+            is_column = isinstance(value, CASColumn)
+            made[name] = (
+                (value._tree_on(table), value._kind) if is_column else expression.constant_column(value)
+            )
+        return table._with_columns(made)
 
-    def sort_values(self, by: str | Sequence[str], ascending: bool | Sequence[bool] = True) -> Self:
+    def sort_values(
+        self, by: str | Sequence[str], ascending: bool | Sequence[bool] = True, inplace: bool = False
+    ) -> Self:
         """A handle whose rows are read in this order. As in SAS, missing values are the lowest."""
-        return self._sorted(self._names(listed(by)), ascending)
+        return self._given(self._sorted(self._names(listed(by)), ascending), inplace)
 
     def groupby(self, by: str | Sequence[str], dropna: bool = False) -> Self:
         """A handle on which statistics and actions answer for each group. Missing keys form a group too."""
@@ -113,9 +142,9 @@ class CASTable(Selection, Aggregates, Files):
         table = self.with_params(groupby=keys)
         return table._without_missing(map(name_of, table._groups())) if dropna else table
 
-    def dropna(self, subset: str | Sequence[str] | None = None) -> Self:
+    def dropna(self, subset: str | Sequence[str] | None = None, inplace: bool = False) -> Self:
         """The rows that have no missing value in these columns, by default all."""
-        return self._without_missing(self._names(listed(subset)) or self.columns)
+        return self._given(self._without_missing(self._names(listed(subset)) or self.columns), inplace)
 
     def _names(self, columns: Iterable[Any]) -> list[str]:
         """The names of columns that are given by name or as `t["x"]`."""
@@ -128,6 +157,23 @@ class CASTable(Selection, Aggregates, Files):
 
     def _measured(self) -> Selection:
         return self
+
+    def to_dataset(self) -> Any:
+        """A `pyarrow.dataset.Dataset`. Its scans read only the columns and blocks that they need."""
+        from .dataset import Dataset
+
+        return Dataset(self.copy())
+
+    def to_polars(self, lazy: bool = False) -> Any:
+        """A DataFrame, or a LazyFrame whose columns and filters are pushed down to casita."""
+        import polars as pl
+
+        if not lazy:
+            return pl.DataFrame(self)
+        dataset = self.to_dataset()
+        # Polars writes a zoned time into pyarrow's filter as if it were UTC.
+        is_zoned = any(getattr(own, "tz", None) not in (None, "UTC") for own in dataset.schema.types)
+        return pl.scan_pyarrow_dataset(dataset, allow_pyarrow_filter=not is_zoned)
 
     def nlargest(self, n: int, columns: str | Sequence[str]) -> pd.DataFrame:
         return self.dropna(listed(columns)[:1]).sort_values(columns, ascending=False).head(n)
@@ -154,9 +200,16 @@ class CASTable(Selection, Aggregates, Files):
         """Counts, moments and quartiles of the numeric columns. `include="all"` adds the other columns."""
         return descriptions.describe(self, percentiles, include)
 
-    def agg(self, func: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> Any:
-        """A statistic by name, a list of them, or a dict that gives each column its own."""
+    def agg(
+        self,
+        func: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
+        **named: tuple[str, str],
+    ) -> Any:
+        """A statistic by name, a list of them, a dict of each column's own, or `name=(column, statistic)`."""
         import pandas as pd
+
+        if func is None or named:
+            return descriptions.named(self, func, named)
 
         if isinstance(func, str):
             return self._aggregate(func)
@@ -189,9 +242,3 @@ class CASTable(Selection, Aggregates, Files):
         columns = list(statistics.suited(self._kinds(), ["std"]))
         matrix = self._query("simple.correlation", inputs=columns, simple=False)["Correlation"]
         return pd.DataFrame(matrix.iloc[:, 1 : len(columns) + 1].to_numpy(), columns, columns)
-
-
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    spellings = {spelling.upper(): spelling for spelling in known}
-    nearest = difflib.get_close_matches(name.upper(), spellings, 1)
-    return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -10,11 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 from .. import _core, dispatch, functions, views
 from ..errors import ParameterError
 from ..results import CASResults
-from ..views import Block, CopyNeededError
+from ..views import Block
 from .expression import Assignment
 
 if TYPE_CHECKING:
-    import numpy.typing as npt
     import pandas as pd
     import pyarrow as pa
 
@@ -27,13 +27,21 @@ _ALIASES = {"var": "vars", "lib": "caslib", "compvars": "computedvars", "comppgm
 _SETTABLE = {"name", "caslib", "where", "vars", "groupby", "orderby", "computedvars", "computedvarsprogram"}
 _ALL_ROWS = 2**62
 
+Address = tuple[Path, str | None, bool]
+"""A root, its Dask scheduler, and whether it is opened read-only."""
+
 
 class Caller(Protocol):
     """What a handle needs of its session."""
 
     _core: _core.Session
     _scheduler: str | None
+    _original: Path | None
 
+    @property
+    def _address(self) -> Address: ...
+    def _own(self, table: Any) -> Any: ...
+    def sql(self, query: str, params: Sequence[Any] | None = None, **options: Any) -> Any: ...
     def retrieve(self, action: str, /, **params: Any) -> CASResults: ...
     def _call(self, action: str, params: dict[str, Any], raise_errors: bool) -> CASResults: ...
     def CASTable(self, name: str, caslib: str | None = None) -> Any: ...
@@ -43,7 +51,7 @@ class Handle(ActionSets):
     """The part of `CASTable` that owes nothing to pandas's methods."""
 
     session: Caller  # type: ignore[assignment]  # It hides the action set of that name.
-    _open_session: ClassVar[Callable[[Path, str | None], Caller]]
+    _open_session: ClassVar[Callable[..., Caller]]
     """Gives an unpickled handle a session, by root and scheduler. The session's module supplies it."""
 
     def __init__(self, session: Caller, name: str, caslib: str | None = None, **params: Any) -> None:
@@ -74,11 +82,24 @@ class Handle(ActionSets):
 
     __copy__ = copy = with_params
 
+    def _become(self, other: Self) -> None:
+        state = dict(vars(other))
+        vars(self).clear()
+        vars(self).update(state)
+
+    def _result(self, action: str, /, **params: Any) -> Any:
+        """Has an action make a table, which goes with its handles."""
+        return self.session._own(self._query(action, casOut=result_name(), **params).casTable)
+
     def __deepcopy__(self, memo: object) -> Self:
         return self.with_params(**copy.deepcopy(self.params))
 
+    @staticmethod
+    def _is_parameter(name: str) -> bool:
+        return _ALIASES.get(name.lower(), name.lower()) in _SETTABLE
+
     def __setattr__(self, name: str, value: Any) -> None:
-        if _ALIASES.get(name.lower(), name.lower()) in _SETTABLE:
+        if self._is_parameter(name):
             name, value = "params", _canonical(self.params | {name: value})
         super().__setattr__(name, value)
 
@@ -93,7 +114,7 @@ class Handle(ActionSets):
         """The table's versions, oldest first: `Version`, `Time`, `Action`, `Rows` and their own `Bytes`."""
         return self._current()._query("table.versions")["Versions"]  # type: ignore[no-any-return]
 
-    def clone(self, name: str, **params: Any) -> Self:
+    def clone(self, /, name: str, **params: Any) -> Self:
         """A table that shares this one's blocks. It takes `promote`, `replace` and `keepVersions`."""
         table: Self = self._query("table.clone", target=name, **params).casTable
         return table
@@ -110,12 +131,19 @@ class Handle(ActionSets):
         return self.session._call(action, {"_table": self, **params}, raise_errors=True)
 
     def _as_parameter(self) -> dict[str, Any]:
+        self.session  # noqa: B018  # An unpickled snapshot gets its number as the session opens.
         return {"_handle": True, **self.params}
 
     def __getattr__(self, name: str) -> Any:
         if name == "session":
-            self.session = Handle._open_session(*self._server)
-            return self.session
+            session = Handle._open_session(*self._server)
+            if described := vars(self).get("_described"):
+                self._snapshot = session._core.adopt_snapshot(described)
+                self.params = self.params | {"snapshot": self._snapshot.id}
+            self.session = session
+            return session
+        if name == "groupBy":
+            return _Keys(listed(self.params.get("groupby")), dispatch.resolve(self.retrieve, name))
         if (key := _ALIASES.get(name.lower(), name.lower())) in _SETTABLE - {"groupby"}:
             return self.params.get(key)
         return dispatch.resolve(self.retrieve, name)
@@ -128,16 +156,26 @@ class Handle(ActionSets):
         return f"CASTable({self.name!r}{others})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._snapshot is not None:
-            raise ParameterError("A snapshot belongs to its session, and cannot be pickled.")
-        state = {"_assigned": self._assigned, "_program": self._program}
+        state = {
+            "_assigned": self._assigned,
+            "_program": self._program,
+            "_described": vars(self).get("_described"),
+        }
         if "session" not in vars(self):
             return _reopen, (type(self), self._server, self.params), state
-        if self._current()._query("table.tableExists")["exists"] == 1:
-            raise ParameterError(f"{self.name} is a session table, which no other process sees. Promote it.")
+        if self._snapshot is None:
+            if self._current()._query("table.tableExists")["exists"] == 1:
+                raise ParameterError(
+                    f"{self.name} is a session table, which no other process sees. Promote it."
+                )
+        elif self.session._original is not None:
+            raise ParameterError(
+                "A snapshot of another user's table cannot be pickled. Send the table's handle."
+            )
+        else:
+            state["_described"] = self.session._core.describe_snapshot(self._snapshot.id)
         caslib = self.caslib or self.session._call("sessionProp.getSessOpt", {"name": "caslib"}, True).caslib
-        server = self.session._core.root, self.session._scheduler
-        return _reopen, (type(self), server, self.params | {"caslib": caslib}), state
+        return _reopen, (type(self), self.session._address, self.params | {"caslib": caslib}), state
 
     def __bool__(self) -> bool:
         return True
@@ -209,26 +247,6 @@ class Handle(ActionSets):
         stored = self.with_params(orderby=None)
         return [Block(rows) for rows in self.session._core.blocks(stored.params, False)]
 
-    def to_numpy_chunks(self, column: str) -> list[npt.NDArray[Any]]:
-        """A read-only view of the column in each block."""
-        return [block.to_numpy(column) for block in self._blocks_of(column) if len(block)]
-
-    def to_numpy(self, column: str, copy: bool | None = None) -> npt.NDArray[Any]:
-        """The column as one array: a view of a single block, else a copy, which `copy=False` refuses."""
-        if copy is False and (self._sort_by or "orderby" in self.params):
-            raise CopyNeededError("Sorted rows are a copy. Leave out copy=False, or sort_values().")
-        blocks = self._blocks_of(column)
-        if len(blocks) == 1:
-            return blocks[0].to_numpy(column, copy)
-        if copy is False:
-            cause = f"{self.name} has {len(blocks)} blocks, so one array would be a copy."
-            raise CopyNeededError(f"{cause} Use to_numpy_chunks, or leave out copy=False.")
-        return views.joined(blocks, column)
-
-    def _blocks_of(self, column: str) -> list[Block]:
-        narrowed = self if "vars" in self.params else self._narrowed([column])
-        return [Block(rows) for rows in self.session._core.blocks(narrowed.params, True)]
-
     def _narrowed(self, names: Sequence[str]) -> Self:
         """A handle on just these columns, each with any label or format that `vars` gave it."""
         given = {name_of(spec).upper(): spec for spec in listed(self.params.get("vars"))}
@@ -248,6 +266,21 @@ def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
 
 
+def result_name() -> str:
+    return f"_SQL_{os.urandom(12).hex().upper()}"
+
+
+class _Keys(list[Any]):
+    """`t.groupBy` is swat's way to read the keys, and the action's name too."""
+
+    def __init__(self, keys: list[Any], action: Callable[..., CASResults]) -> None:
+        super().__init__(keys)
+        self._action = action
+
+    def __call__(self, *positional: Any, **named: Any) -> CASResults:
+        return self._action(*positional, **named)
+
+
 def name_of(column: str | Mapping[str, Any]) -> str:
     return str(_canonical(column).get("name") if isinstance(column, Mapping) else column)
 
@@ -258,7 +291,7 @@ def _canonical(params: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in named.items() if value is not None}
 
 
-def _reopen(kind: type[Handle], server: tuple[Path, str | None], params: dict[str, Any]) -> Handle:
+def _reopen(kind: type[Handle], server: Address, params: dict[str, Any]) -> Handle:
     """Its session opens at first use: Dask's scheduler unpickles a task's arguments, and must not wait."""
     table = object.__new__(kind)
     vars(table).update(_server=server, params=params, _snapshot=None)

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import _core, views
-from ..errors import ParameterError
+from ..errors import ParameterError, UnknownColumnError
 from . import expression
+from .arrays import Arrays
 from .expression import Assignment, Kind, Node, call, number, operate
-from .handle import Handle, listed, name_of
+from .handle import listed, name_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Selection(Handle):
+class Selection(Arrays):
     """The part of `CASTable` that columns and statistics are built on. It knows columns only by name."""
 
-    def query(self, expr: str) -> Self:
-        """The rows that also meet a WHERE expression."""
-        return self._filtered(Node("code", expr))
+    def query(self, expr: str, inplace: bool = False) -> Self:
+        """The rows that also meet a WHERE expression, which may have `==` and `!=` too."""
+        return self._given(self._filtered(expression.code(expr)), inplace)
+
+    def _given(self, changed: Self, inplace: bool) -> Self:
+        """With `inplace`, this handle becomes the changed one."""
+        if inplace:
+            self._become(changed)
+        return self if inplace else changed
 
     def _filtered(self, condition: Node) -> Self:
         earlier = Node("code", self._where())
@@ -54,6 +62,65 @@ class Selection(Handle):
                 table.params[key] = [*listed(self.params[key]), name]
         return table
 
+    def _restaged(self, columns: Mapping[str, str]) -> Self:
+        """A handle that has these columns under new names. What this one does becomes a step before it."""
+        if "wheretable" in self.params:
+            raise ParameterError("Rename or replace columns before giving the table a whereTable.")
+        passed, keys = dict(columns), {}
+        for param in ("groupby", "orderby", "sortby"):
+            keys[param] = [
+                _named(key, _carried(passed, name_of(key))) for key in listed(self.params.get(param))
+            ]
+        own = {name.upper(): new for name, new in columns.items()}
+        specs = {own.get(name_of(spec).upper()): spec for spec in listed(self.params.get("vars"))}
+        is_plain = len(passed) == len(columns) and all(isinstance(spec, str) for spec in specs.values())
+        moved = ("where", "computedvars", "computedvarsprogram")
+        step = {key: self.params[key] for key in moved if key in self.params} | {"columns": passed}
+        table = self.with_params(
+            steps=[*self.params.get("steps", ()), step],
+            vars=None if is_plain else [_named(specs.get(name, name), name) for name in columns.values()],
+            onlyvars=None if is_plain else True,
+            **dict.fromkeys(moved) | {param: named or None for param, named in keys.items()},
+        )
+        table._assigned, table._program = {}, ()
+        return table
+
+    def _with_columns(self, columns: Mapping[str, tuple[Node, Kind]]) -> Self:
+        """Adds or replaces columns. All the trees read this handle's."""
+        table = self.copy()
+        replaced: dict[str, str] = {}
+        whole = self.with_params(vars=None, onlyvars=None).columns
+        # Only what `eval` wrote names an assigned column, which must then keep its meaning.
+        code = " ".join(str(made[-2]) for made in (*self._assigned.values(), *columns.values()))
+        taken = {
+            name.upper(): name for name in whole if name not in self._assigned or _core.mentions(code, name)
+        }
+        for name, (tree, kind) in columns.items():
+            name = next((known for known in table._assigned if known.upper() == name.upper()), name)
+            if name in table._assigned and table._depends_on(name):
+                raise ParameterError(f"The rows are chosen, sorted or grouped by '{name}'. Use a new name.")
+            if name.upper() in taken:
+                stored, name = (
+                    taken[name.upper()],
+                    f"_new{len(replaced)}_{len(self.params.get('steps', ()))}_",
+                )
+                replaced[stored] = name
+            table = table._with_computed(name, tree, kind)
+        shown = table._schema().names  # A mistake fails here, rather than at some later use.
+        if not replaced:
+            return table
+        places = {replaced.get(name, name): name for name in shown if name not in replaced.values()}
+        return table._restaged(places | {new: old for old, new in replaced.items()})
+
+    def _spelled(self, names: Iterable[Any]) -> list[str]:
+        """As the table spells them."""
+        known = {name.upper(): name for name in self.columns}
+        for name in (names := list(names)):
+            if not isinstance(name, str) or name.upper() not in known:
+                hint = suggestion(str(name), known.values())
+                raise UnknownColumnError(f"The column '{name}' does not exist in {self.name}.{hint}")
+        return [known[name.upper()] for name in names]
+
     def _column_tree(self, name: str) -> Node:
         """An assigned column is written out, so that it keeps its meaning if its name is given another."""
         return self._assigned[name].tree if name in self._assigned else expression.name(name)
@@ -70,7 +137,7 @@ class Selection(Handle):
         return expression.program(part for part in self._program_parts() if isinstance(part, str))
 
     def _identity(self) -> tuple[Any, ...]:
-        rows = (repr(self.params.get(key)) for key in ("snapshot", "version", "wheretable"))
+        rows = (repr(self.params.get(key)) for key in ("snapshot", "version", "wheretable", "steps"))
         return self.session, self.name.upper(), (self.caslib or "").upper(), *rows
 
     def _can_compute(self, source: Selection) -> bool:
@@ -79,6 +146,20 @@ class Selection(Handle):
             self._identity() == source._identity()
             and _core.narrows(self._where(), source._where())
             and _core.has_statements(self._own_program(), source._own_program())
+        )
+
+    def _has_kept(self, source: Selection, tree: Node) -> bool:
+        """Whether it comes of `source`, by steps that left the tree's columns alone."""
+        earlier, own = source.params.get("steps", []), self.params.get("steps", [])
+        if len(own) <= len(earlier) or own[: len(earlier)] != earlier:
+            return False
+        later, code = own[len(earlier) :], str(tree)
+        before = self.with_params(
+            steps=earlier or None, where=later[0].get("where"), computedvarsprogram=None
+        )
+        read = [name for name in source.with_params(vars=None).columns if _core.mentions(code, name)]
+        return before._can_compute(source) and all(
+            step["columns"].get(name) == name for step in later for name in read
         )
 
     def _sorted(self, names: Sequence[str], ascending: bool | Sequence[bool]) -> Self:
@@ -125,3 +206,24 @@ class Selection(Handle):
         frame = views.to_pandas(pa.table(self._fetch(start, stop)))
         frame.index += start
         return frame
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    spellings = {spelling.upper(): spelling for spelling in known}
+    nearest = difflib.get_close_matches(name.upper(), spellings, 1)
+    return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
+
+
+def _named(spec: Any, name: str) -> Any:
+    return (
+        {key: value for key, value in spec.items() if key.lower() != "name"} | {"name": name}
+        if isinstance(spec, Mapping)
+        else name
+    )
+
+
+def _carried(passed: dict[str, str], key: str) -> str:
+    """A key's new name. One that would be lost is passed on unseen."""
+    source = next((name for name in passed if name.upper() == key.upper()), key)
+    is_taken = key.upper() in map(str.upper, passed.values())
+    return passed.setdefault(source, f"_key{len(passed)}_" if is_taken else key)

@@ -23,6 +23,7 @@ enum Purpose {
     /// Files that are counted with another table.
     Shared,
     Version,
+    Matrix,
     Retired,
     Temp,
 }
@@ -65,7 +66,7 @@ impl Action for Usage {
     }
 }
 
-fn rows(Ledger { tables, mut blocks, reservations, sessions, readers }: Ledger) -> Rows {
+fn rows(Ledger { tables, mut blocks, matrices, reservations, sessions, readers }: Ledger) -> Rows {
     let tables: HashMap<_, _> = tables.into_iter().map(|table| (table.id, table)).collect();
     let owners: HashMap<_, _> =
         sessions.into_iter().map(|(id, label)| (Scope::Session(id), label.pid)).collect();
@@ -108,6 +109,15 @@ fn rows(Ledger { tables, mut blocks, reservations, sessions, readers }: Ledger) 
                 add(Purpose::Index, 0, index, 0);
             }
         }
+    }
+    for matrix in matrices {
+        let table = tables.get(&kept_for(matrix.table).unwrap_or(matrix.table));
+        let (caslib, name) =
+            table.map(|table| (table.header.caslib.clone(), table.header.name.clone())).unwrap_or_default();
+        let new =
+            Row { caslib, name, global: table.is_some_and(|table| table.is_global()), ..Row::default() };
+        rows.entry((matrix.worker, Holder::Table(matrix.table), Purpose::Matrix)).or_insert(new).bytes +=
+            matrix.file.bytes;
     }
     for held in reservations {
         let pid = owners.get(&Scope::Session(held.session)).copied().unwrap_or(0);

@@ -13,6 +13,7 @@ pub(crate) struct StopAction {
 
 impl Action for StopAction {
     fn run(&self, cx: &Context) -> Result<Results> {
+        cx.session.check_writable()?;
         let find = || {
             Ok::<_, Error>(
                 cx.session.running_actions(cx.host)?.into_iter().find(|it| it.id == self.id.trim()),

@@ -20,6 +20,7 @@ pub(crate) struct DeleteSource {
 impl Action for DeleteSource {
     fn run(&self, cx: &Context) -> Result<Results> {
         let caslib = cx.caslibs.get(&self.caslib)?;
+        cx.caslibs.check_writable(&caslib)?;
         match cx.caslibs.connector(&caslib)?.delete(cx, &caslib, &self.source) {
             Ok(()) => {
                 cx.report.note(format!("The file {} was deleted from caslib {}.", self.source, caslib.name))

@@ -39,6 +39,7 @@ impl Action for Save {
     fn run(&self, cx: &Context) -> Result<Results> {
         let (input, caslib) = (cx.tables.input(&self.table)?, cx.caslibs.get(&self.caslib)?);
         let mut name = self.name.clone().unwrap_or(input.name().to_owned());
+        cx.caslibs.check_writable(&caslib)?;
         let connector = cx.caslibs.connector(&caslib)?;
         let is_file = connector.capabilities().holds_files;
         let is_folder = !self.export_options.partition_by.is_empty();

@@ -28,9 +28,9 @@ impl Action for View {
                 "A view shows exactly one table. Join several with SQL's CREATE VIEW.",
             ));
         };
-        if table.snapshot.or(table.version).is_some() {
+        if table.snapshot.or(table.version).is_some() || !table.steps.is_empty() {
             return Err(Error::parameter(
-                "A view cannot show a snapshot or a version. Copy it with table.copyTable.",
+                "A view cannot show a snapshot, a version or renamed columns. Copy it with table.copyTable.",
             ));
         }
         if !table.sort_by.is_empty() || !table.order_by.is_empty() {

@@ -43,3 +43,21 @@ CREATE TABLE changes (
     number INTEGER NOT NULL,
     rows INTEGER                    -- NULL if it was dropped
 );
+
+-- Files that hold some of a table's columns as one matrix. Any may go at any time, since it can be written again.
+CREATE TABLE matrices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    table_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    key TEXT,                       -- what was asked for; NULL once it is to go
+    shape TEXT NOT NULL,            -- JSON
+    node INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    place BLOB NOT NULL             -- MessagePack
+);
+CREATE TRIGGER matrix_added AFTER INSERT ON matrices
+BEGIN UPDATE nodes SET bytes = bytes + NEW.bytes WHERE id = NEW.node; END;
+CREATE TRIGGER matrix_removed AFTER DELETE ON matrices
+BEGIN UPDATE nodes SET bytes = bytes - OLD.bytes WHERE id = OLD.node; END;

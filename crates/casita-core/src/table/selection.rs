@@ -13,4 +13,6 @@ pub struct Selection {
     pub filter: Option<String>,
     /// If empty, all columns.
     pub keep: Vec<String>,
+    /// If not empty, a new name for each of `keep`. A view has none.
+    pub renamed: Vec<String>,
 }

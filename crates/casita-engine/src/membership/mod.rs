@@ -85,6 +85,7 @@ pub fn remove_workers(cx: &Context, names: &[String]) -> Result<Vec<String>> {
 
 /// Adds empty workers, and gives them the repeated tables. With no names, adds one.
 pub fn add_workers(cx: &Context, names: &[String]) -> Result<Vec<String>> {
+    cx.session.check_writable()?;
     let root = cx.workers.root();
     let unused = (1..).map(|number| format!("worker{number}")).find(|name| root.named(name).is_none());
     let mut names = match names {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use casita_core::error::Result;
 use casita_core::ids::WorkerId;
 use casita_core::placement::spread;
-use casita_core::table::{Block, Home, Layout, Manifest};
+use casita_core::table::{Block, Home, Layout, Manifest, column};
 use casita_worker::copy::{CopyRows, SortRows};
 use casita_worker::files::CopyFiles;
 use casita_worker::{Piece, Route, Scan, Target};
@@ -99,6 +99,22 @@ pub fn in_order(cx: &Context, input: Input) -> Result<Input> {
     (sorted.vars, sorted.group_by, sorted.order_by) = (input.vars, input.group_by, input.order_by);
     sorted.rejects = input.rejects;
     Ok(sorted)
+}
+
+/// The input's chosen columns in reading order, and two more by which that order can be had again.
+pub fn numbered(cx: &Context, mut input: Input, names: [&str; 2]) -> Result<Input> {
+    input.sort_by = input.reading_order();
+    let mut input = in_order(cx, input)?;
+    if !input.selections().is_empty()
+        || input.is_filtered()
+        || input.schema_of(&input.vars) != input.table.header.schema
+    {
+        let output = cx.writer.temporary(&input.schema_of(&input.vars), Layout::Spread)?;
+        let copy = |scan| CopyRows { scan, target: output.target() };
+        input = cx.writer.hold(&output, cx.workers.run_scans(input.scans(&input.vars), copy)?.concat())?;
+    }
+    let numbered = Input::with_addresses(&input.table, names);
+    column::check(&numbered.schema).map(|()| numbered)
 }
 
 /// The same blocks in new files, on the same workers.

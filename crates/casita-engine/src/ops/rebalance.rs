@@ -21,6 +21,7 @@ const STEPS_A_TABLE: u64 = 8;
 
 /// Evens out a table, and restores its copies and those of its kept versions. A table that is dropped meanwhile is left alone.
 pub fn rebalance(cx: &Context, table: TableId, copies: Option<usize>) -> Result<()> {
+    cx.session.check_writable()?;
     while cx.sub_job(|cx| rebalance_some(cx, table, copies))? {}
     for version in cx.tables.kept(table)?.iter().rev() {
         match rebalance(cx, version.id, copies) {

@@ -25,6 +25,10 @@ pub struct Problem {
 
 pub fn verify(cx: &Context, repair: bool) -> Result<Vec<Problem>> {
     cx.session.clear_dead_sessions(Patience::Full)?;
+    // They have no checksums, and are written again when they are next asked for.
+    repair
+        .then(|| cx.session.check_writable().and_then(|()| cx.attempt.write(|tx| tx.retire_matrices())))
+        .transpose()?;
     cx.session.collect_garbage(None, Patience::Full)?;
     let mut problems = Vec::new();
     for table in cx.tables.every()? {

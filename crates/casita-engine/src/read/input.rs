@@ -15,7 +15,7 @@ use casita_worker::pipeline::Pipeline;
 use casita_worker::{Piece, Scan};
 
 use super::keys::Keys;
-use super::spec::{ColumnSpec, TableSpec};
+use super::spec::{ColumnSpec, Step, TableSpec};
 use crate::SortBy;
 use crate::ops::SortKey;
 
@@ -67,6 +67,7 @@ impl Input {
 
     /// `selections` are those of the views that lead to `table`.
     pub fn new(table: Arc<Manifest>, mut selections: Vec<Selection>, spec: &TableSpec) -> Result<Self> {
+        selections.extend(spec.steps.iter().map(Step::selection));
         let stored_columns = Pipeline::compile(&table.header.schema, &selections)?.schema.fields().len();
         let selection = spec.selection();
         if selection.program.is_none() && !selection.computed.is_empty() {
@@ -136,7 +137,16 @@ impl Input {
     }
 
     pub fn is_computed(&self) -> bool {
-        self.selections.iter().any(|selection| selection.program.is_some())
+        !self.keeps_names() || self.selections.iter().any(|selection| selection.program.is_some())
+    }
+
+    /// Whether a column that has a stored one's name is that column.
+    pub(crate) fn keeps_names(&self) -> bool {
+        self.selections.iter().all(|selection| selection.renamed.is_empty())
+    }
+
+    pub(crate) fn selections(&self) -> &[Selection] {
+        &self.selections
     }
 
     /// Whether its first columns are the stored ones, so that blocks' statistics describe them.
@@ -165,7 +175,8 @@ impl Input {
             return layout.clone();
         }
         let stored = column::Finder::new(stored);
-        let in_stored = |field: &FieldRef| stored.find(field.name()).unwrap_or(usize::MAX);
+        let in_stored =
+            |field: &FieldRef| stored.find(field.name()).filter(|_| self.keeps_names()).unwrap_or(usize::MAX);
         layout.project(&self.schema.fields().iter().map(in_stored).collect::<Vec<_>>())
     }
 

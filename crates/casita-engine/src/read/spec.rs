@@ -141,6 +141,35 @@ pub struct TableSpec {
     pub snapshot: Option<i64>,
     /// A kept version to read, from `table.versions`. By default, the current one.
     pub version: Option<i64>,
+    /// Set by `CASTable.rename` and `assign`: what is done to the rows before all of the above.
+    #[serde(default)]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Step {
+    /// As for a table.
+    computed_vars_program: Option<String>,
+    /// As for a table.
+    computed_vars: Vec<String>,
+    /// As for a table.
+    #[serde(rename = "where")]
+    filter: Option<String>,
+    /// The columns to keep, each with its new name.
+    columns: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Step {
+    pub(crate) fn selection(&self) -> Selection {
+        let (keep, renamed) = self
+            .columns
+            .iter()
+            .map(|(old, new)| (old.clone(), new.as_str().unwrap_or(old).to_owned()))
+            .unzip();
+        let (program, filter) = (unless_blank(&self.computed_vars_program), unless_blank(&self.filter));
+        Selection { program, computed: self.computed_vars.clone(), filter, keep, renamed }
+    }
 }
 
 /// A table whose rows are the keys to look for.
@@ -171,12 +200,24 @@ pub struct WhereTable {
     snapshot: Option<i64>,
     /// As for any table.
     version: Option<i64>,
+    /// As for any table.
+    #[serde(default)]
+    steps: Vec<Step>,
 }
 
 impl WhereTable {
     pub(crate) fn spec(&self) -> TableSpec {
-        let Self { name, caslib, vars, filter, computed_vars, computed_vars_program, snapshot, version } =
-            self.clone();
+        let Self {
+            name,
+            caslib,
+            vars,
+            filter,
+            computed_vars,
+            computed_vars_program,
+            snapshot,
+            version,
+            steps,
+        } = self.clone();
         let only_vars = !vars.is_empty();
         TableSpec {
             name,
@@ -188,6 +229,7 @@ impl WhereTable {
             computed_vars_program,
             snapshot,
             version,
+            steps,
             ..TableSpec::default()
         }
     }
@@ -214,7 +256,7 @@ impl TableSpec {
             program: unless_blank(&self.computed_vars_program),
             computed: ColumnSpec::names(&self.computed_vars),
             filter: unless_blank(&self.filter),
-            keep: Vec::new(),
+            ..Selection::default()
         }
     }
 }

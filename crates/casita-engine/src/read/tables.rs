@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use casita_catalog::{Caslib, Entry, Hold, SessionLock, TableVersion, Tx};
+use casita_catalog::{Caslib, Entry, Hold, Queue, SessionLock, TableVersion, Tx};
 use casita_core::error::{Error, ErrorKind, Result, Subject};
 use casita_core::ids::{JobId, Scope, TableId};
 use casita_core::table::manifest::View;
@@ -108,6 +108,11 @@ impl Tables<'_> {
 
     /// Takes the turn to change the rows of the table that a name finds.
     pub fn to_change(self, spec: &TableSpec) -> Result<TableVersion> {
+        if !spec.steps.is_empty() {
+            return Err(Error::parameter(
+                "The handle renames or replaces columns, so nothing can be changed through it. Use a handle on the table itself.",
+            ));
+        }
         if spec.snapshot.or(spec.version).is_some() {
             return Err(Error::parameter(
                 "A snapshot cannot be changed, nor can a `version`. Use a handle on the table itself.",
@@ -123,6 +128,7 @@ impl Tables<'_> {
                 entry.header.name
             )));
         }
+        entry.is_global().then(|| self.0.session.check_writable()).transpose()?;
         let table = self.take_turn(entry.id)?;
         self.check_whole(&table)?;
         Ok(table)
@@ -190,24 +196,28 @@ impl Tables<'_> {
 
     /// Waits until no earlier action is changing the table, and leases its version.
     pub fn take_turn(self, table: TableId) -> Result<TableVersion> {
-        let lease = |tx: &Tx| self.lease_by_id(tx, table);
+        self.in_turn(Queue::Writers(table), |tx| self.lease_by_id(tx, table))
+    }
+
+    /// Joins a queue, and runs a transaction once no earlier job is in it. Later ones wait until the action ends.
+    pub(crate) fn in_turn<T>(self, queue: Queue, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
         let at_once = self.0.write(|tx| {
-            tx.queue_to_write(self.0.id, table)?;
-            tx.job_ahead(self.0.id, table)?.is_none().then(|| lease(tx)).transpose()
+            tx.join(self.0.id, queue)?;
+            tx.job_ahead(self.0.id, queue)?.is_none().then(|| work(tx)).transpose()
         })?;
-        if let Some(manifest) = at_once {
-            return Ok(manifest);
+        if let Some(done) = at_once {
+            return Ok(done);
         }
         for waits in 1.. {
-            let Some(ahead) = self.0.read(|tx| tx.job_ahead(self.0.id, table))? else { break };
+            let Some(ahead) = self.0.read(|tx| tx.job_ahead(self.0.id, queue))? else { break };
             if waits % 20 == 0 {
                 let pid = SessionLock::read_label(&self.0.session.root, ahead.session).pid;
-                Report(self.0).show_wait(&format!("its turn to change the table, after process {pid}"));
+                Report(self.0).show_wait(&format!("its turn at the table, after process {pid}"));
                 Report(self.0).poll()?;
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        self.0.write(lease)
+        self.0.write(work)
     }
 
     /// Every block that any reader of a table may need, kept until the action ends.

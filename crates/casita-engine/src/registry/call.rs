@@ -64,8 +64,10 @@ pub fn call(
 
 /// Gives the action the calling table, as the first of its parameters that can take one and is unset.
 fn bind(signature: &Record, parameters: &mut Map<String, Json>, table: Json) {
-    let is_table =
-        |shape: &Shape| shape.record().is_some_and(|record| record.kind.as_deref() == Some("table"));
+    let is_table = |shape: &Shape| {
+        !matches!(shape, Shape::Map(_))
+            && shape.record().is_some_and(|record| record.kind.as_deref() == Some("table"))
+    };
     let given = |wanted: &str| {
         parameters.keys().filter_map(|key| signature.parameter(key)).any(|known| known.name == wanted)
     };

@@ -54,7 +54,8 @@ impl Parser {
                 let field = |wanted| {
                     table.iter().find(|(key, _)| name::same(key, wanted)).map(|(_, value)| value.clone())
                 };
-                let partial = ["where", "whereTable", "vars", "computedVarsProgram", "sortBy", "snapshot"];
+                let partial =
+                    ["where", "whereTable", "vars", "computedVarsProgram", "sortBy", "snapshot", "steps"];
                 if let Some(key) =
                     partial.into_iter().find(|key| record.needs_whole_table && field(key).is_some())
                 {

@@ -39,6 +39,7 @@ impl<'a> Attempt<'a> {
     pub(crate) fn begin(session: &'a Arc<Session>, host: &'a dyn Host) -> Result<Self> {
         session.check_open()?;
         session.follow_cluster()?;
+        session.follow_original(false)?;
         let read = |tx: &Tx| Ok((tx.root()?, tx.cache_bytes()?, tx.expired_tables()?));
         let (mut root, mut bytes_before, mut expired) = session.catalog.read(read)?;
         // The process that was removing a worker may have died, which would leave too few to take copies.
@@ -147,6 +148,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub(crate) fn write_durably<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.session.check_writable()?;
         self.transaction(true, work)
     }
 
@@ -208,6 +210,17 @@ fn budget(session: &Session, id: JobId, root: &Root, job: Arc<OnceLock<Weak<Job>
     Some(Box::new(move |worker, held, _| {
         let poll = || job.get().and_then(Weak::upgrade).map_or(Ok(()), |job| job.check());
         let reserve = |tx: &Tx| tx.reserve(id, worker, held).and_then(|()| tx.check_quota(&root, worker));
-        catalog.commit(false, Patience::Full, &poll, reserve)
+        loop {
+            let refusal = match catalog.commit(false, Patience::Full, &poll, reserve) {
+                Err(error) if error.kind == ErrorKind::Quota => error,
+                other => return other,
+            };
+            // Shared matrices give way, oldest first, so that an upload need not start again.
+            let oldest = catalog.read(|tx| tx.matrices())?.into_iter().find(|matrix| matrix.worker == worker);
+            let holder = job.get().and_then(Weak::upgrade).and_then(|job| job.local(worker));
+            let Some((matrix, holder)) = oldest.zip(holder) else { return Err(refusal) };
+            holder.store.remove(&matrix.file)?;
+            catalog.commit(false, Patience::Full, &poll, |tx| tx.forget_matrix(matrix.id))?;
+        }
     }))
 }

@@ -39,6 +39,11 @@ impl Caslibs<'_> {
         self.0.session.registry.connector(&caslib.source.src_type)
     }
 
+    /// A read-only session may change only its own caslibs and their files.
+    pub fn check_writable(self, caslib: &Caslib) -> Result<()> {
+        if caslib.is_global() { self.0.session.check_writable() } else { Ok(()) }
+    }
+
     /// Its connector settles its `path`, from the one that was typed.
     pub fn add(
         self,
@@ -58,6 +63,7 @@ impl Caslibs<'_> {
             ))),
             None => Ok(()),
         };
+        self.check_writable(&caslib)?;
         self.0.read(|tx| check_free(tx, &caslib.name))?;
         caslib.path = connector.locate(&NewCaslib {
             root: &session.root,
@@ -75,6 +81,7 @@ impl Caslibs<'_> {
     /// Drops its tables too.
     pub fn remove(self, name: &str) -> Result<Caslib> {
         let is_global = self.find(name)?.is_some_and(|caslib| caslib.is_global());
+        is_global.then(|| self.0.session.check_writable()).transpose()?;
         let actor = self.0.actor();
         self.0.transaction(is_global, |tx| {
             let caslib = tx.caslib(self.0.session.id, name)?;

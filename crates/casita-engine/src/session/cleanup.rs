@@ -80,9 +80,7 @@ impl Session {
     fn kept_garbage(&self, holds: &[Hold]) -> Result<bool> {
         for hold in holds {
             if let &Hold::Version(table, version) = hold
-                && self
-                    .catalog
-                    .read(|tx| Ok(tx.version_of(table)? != Some(version) && !tx.garbage()?.is_empty()))?
+                && self.catalog.read(|tx| Ok(tx.version_of(table)? != Some(version) && has_garbage(tx)?))?
             {
                 return Ok(true);
             }
@@ -92,22 +90,26 @@ impl Session {
 
     /// Releases a job's leases, removes the files that nobody needs, and gives the bytes left.
     pub(crate) fn collect_garbage(&self, ended: Option<JobId>, patience: Patience) -> Result<u64> {
-        let (garbage, announced) =
-            self.catalog.read(|tx| Ok((tx.garbage()?, tx.announced_by_ended_jobs()?)))?;
+        let (garbage, matrices, announced) = self
+            .catalog
+            .read(|tx| Ok((tx.garbage()?, tx.unneeded_matrices()?, tx.announced_by_ended_jobs()?)))?;
         let files = garbage
             .iter()
             .filter(|garbage| !garbage.is_shared)
             .filter_map(|Garbage { home, .. }| Some((home.worker, home.backing.cache_file()?.clone())));
+        let mut files: Vec<_> = files.collect();
+        self.publish(&files, patience)?;
+        files.extend(matrices.iter().map(|matrix| (matrix.worker, matrix.file.clone())));
         // Else a power cut could bring back a table whose files are gone.
         let is_global = garbage.iter().any(|garbage| garbage.scope == Scope::Global);
-        let removed =
-            is_global.then(|| self.catalog.sync()).transpose().and_then(|_| self.remove(files.collect()));
+        let removed = is_global.then(|| self.catalog.sync()).transpose().and_then(|_| self.remove(files));
         let gone = if removed.is_ok() { &garbage[..] } else { &[] };
         let settled: Vec<i64> =
             announced.iter().filter_map(|(id, file)| self.settle(file).then_some(*id)).collect();
         let bytes = self.catalog.commit(false, patience, &|| Ok(()), |tx| {
             ended.map(|job| tx.release(job)).transpose()?;
             settled.iter().try_for_each(|&id| tx.forget_announced(id))?;
+            matrices.iter().filter(|_| removed.is_ok()).try_for_each(|matrix| tx.forget_matrix(matrix.id))?;
             tx.forget(gone).and_then(|()| tx.cache_bytes())
         });
         removed.and(bytes)
@@ -150,6 +152,19 @@ impl Session {
         })
     }
 
+    /// Frees what can be had again, or is nobody's. Says whether there was any.
+    pub(crate) fn make_room(&self) -> Result<bool> {
+        if self.clear_dead_sessions(Patience::Full)? {
+            return Ok(true);
+        }
+        let has_matrices = !self.catalog.read(|tx| tx.matrices())?.is_empty();
+        if has_matrices {
+            self.catalog.write(|tx| tx.retire_matrices())?;
+            self.collect_garbage(None, Patience::Full)?;
+        }
+        Ok(has_matrices)
+    }
+
     /// For a reader, which leaves that to a later session if a writer is in the way.
     pub(crate) fn clear_dead_sessions_if_free(&self) -> Result<bool> {
         match self.clear_dead_sessions(Patience::Brief) {
@@ -177,12 +192,11 @@ impl Session {
     pub(crate) fn clear_session(&self, session: SessionId, patience: Patience) -> Result<()> {
         let chore = self.chore()?;
         self.sweep(&chore, &chore.ticket.root.session_prefix(session))?;
-        let has_garbage =
-            |tx: &Tx| Ok(!tx.garbage()?.is_empty() || !tx.announced_by_ended_jobs()?.is_empty());
+        let is_untidy = |tx: &Tx| Ok(has_garbage(tx)? || !tx.announced_by_ended_jobs()?.is_empty());
         if self.catalog.read(|tx| tx.owners())?.contains(&session) {
             self.catalog.commit(false, patience, &|| Ok(()), |tx| tx.empty_session(session))?;
             self.collect_garbage(None, patience)?;
-        } else if self.catalog.read(has_garbage)? {
+        } else if self.catalog.read(is_untidy)? {
             self.collect_garbage(None, Patience::Brief)?;
         }
         SessionLock::remove(&self.root, session);
@@ -251,6 +265,10 @@ impl Session {
         let remove = |(worker, _, files)| unless_down(chore.ask(worker, RemoveFiles { files, own: false }));
         if light { tasks.into_iter().try_for_each(remove) } else { chore.map(tasks, remove).map(drop) }
     }
+}
+
+fn has_garbage(tx: &Tx) -> Result<bool> {
+    Ok(!tx.garbage()?.is_empty() || !tx.unneeded_matrices()?.is_empty())
 }
 
 /// A worker that cannot be reached is swept when it comes back.

@@ -1,7 +1,7 @@
 //! What a session can tell of its whole root: the other sessions, and what is in the cache.
 
 use casita_catalog::ledger::{KeptBlock, Reservation};
-use casita_catalog::{Caslib, Entry, LoggedChange, Patience, SessionLabel, SessionLock};
+use casita_catalog::{Caslib, Entry, LoggedChange, Patience, SessionLabel, SessionLock, StoredMatrix};
 use casita_core::error::Result;
 use casita_core::ids::{SessionId, TableId};
 
@@ -13,6 +13,7 @@ use crate::Session;
 pub struct Ledger {
     pub tables: Vec<Entry>,
     pub blocks: Vec<KeptBlock>,
+    pub matrices: Vec<StoredMatrix>,
     pub reservations: Vec<Reservation>,
     pub sessions: Vec<(SessionId, SessionLabel)>,
     /// A process that reads the table, for each table that has one.
@@ -35,7 +36,7 @@ impl Session {
                     Some((table.id, SessionLock::read_label(&self.root, holds.reader(table.id)?).pid))
                 })
                 .collect();
-            Ok(Ledger { tables, blocks, reservations, sessions, readers })
+            Ok(Ledger { tables, blocks, matrices: tx.matrices()?, reservations, sessions, readers })
         })
     }
 

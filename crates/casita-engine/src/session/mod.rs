@@ -13,6 +13,7 @@ mod recovery;
 pub(crate) mod report;
 mod retry;
 pub(crate) mod settings;
+mod sharing;
 pub(crate) mod workers;
 
 use std::collections::{HashMap, VecDeque};
@@ -54,6 +55,8 @@ pub struct Session {
     pub(crate) serial: bool,
     /// Leaves new tables and appends unsynced.
     pub(crate) is_lazy: bool,
+    is_read_only: bool,
+    mirror: Option<Mutex<sharing::Mirror>>,
     /// Recently used versions, by table, each with the epoch at which its homes were read.
     pub(crate) manifests: Mutex<HashMap<TableId, (i64, TableVersion)>>,
     pub(crate) snapshots: Mutex<HashMap<i64, Weak<Snapshot>>>,
@@ -102,6 +105,8 @@ impl Session {
             settling: Mutex::default(),
             serial: settings.serial,
             is_lazy: settings.lazy,
+            is_read_only: settings.read_only,
+            mirror: settings.mirror_of.clone().map(sharing::Mirror::of).map(Mutex::new),
             manifests: Mutex::default(),
             snapshots: Mutex::default(),
             unfinished: Mutex::default(),
@@ -134,6 +139,10 @@ impl Session {
         if stored.boot != session.catalog.boot && !stored.temporary {
             session.recover().context(|| "Cannot check what the system's last stop left")?;
         }
+        settings.group.map(|group| session.open_to(group)).transpose()?;
+        // Whoever made the last change may have died before listing it.
+        session.publish(&[], Patience::Brief).or_log("listing tables for the group");
+        session.follow_original(false)?;
         Ok(session)
     }
 

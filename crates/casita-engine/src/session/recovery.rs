@@ -7,7 +7,7 @@ use casita_core::error::Result;
 use casita_core::ids::TableId;
 use casita_core::root::RootSettings;
 use casita_core::table::{Block, Home};
-use casita_store::durable;
+use casita_store::{durable, listing};
 use casita_worker::files::{CheckFiles, SyncFiles};
 
 use crate::{Context, NoHost, Precondition, Session};
@@ -18,6 +18,8 @@ impl Session {
         for table in self.catalog.read(|tx| tx.unsynced_before_boot())? {
             self.run(None, &NoHost, |cx| keep_what_is_whole(cx, table)).result?;
         }
+        // Neither was synced.
+        self.catalog.write(|tx| tx.retire_matrices().map(|_| listing::withdraw(&self.root)))?;
         self.collect_garbage(None, Patience::Full)?;
         // The catalog may have lost all word of the sessions that wrote these.
         self.remove(self.strays(|_, job| job.is_some())?)?;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use casita_catalog::Patience;
 use casita_core::error::{Error, ErrorKind, Result, Retry, without_panic};
 use casita_core::process::now;
 
@@ -108,11 +107,11 @@ impl Session {
                 *workers_lost += 1;
                 *workers_lost <= MOST_WORKERS_LOST
             }
-            ErrorKind::Quota => self.clear_dead_sessions(Patience::Full).unwrap_or(false),
+            ErrorKind::Quota => self.make_room().unwrap_or(false),
             ErrorKind::Retry(_) | ErrorKind::Parameter | ErrorKind::Interrupted | ErrorKind::Callback => {
                 false
             }
-            _ => attempt.world_changed(),
+            _ => attempt.world_changed() || self.follow_original(true).unwrap_or(false),
         }
     }
 

@@ -45,6 +45,11 @@ pub struct Settings {
     pub interruption: Option<fn() -> Result<()>>,
     /// A new root is to be the backup of the one with this id, and gets its workers from that.
     pub backup_of: Option<String>,
+    /// Opens the root to an OS group, or with `None` makes it private again.
+    pub group: Option<Option<u32>>,
+    pub read_only: bool,
+    /// Another user's root, whose global tables this throw-away one is to show.
+    pub mirror_of: Option<PathBuf>,
     pub faults: Faults,
     /// Stands for the system's boot id, so that a simulation can restart it.
     pub boot: Option<String>,

@@ -225,6 +225,7 @@ impl Writer<'_> {
     pub(crate) fn commit_after(self, commit: Commit, first: &dyn Fn(&Tx) -> Result<()>) -> Result<Committed> {
         let Commit { preconditions, mut changes } = commit;
         let _span = tracing::debug_span!("commit").entered();
+        changes.iter().any(Change::is_global).then(|| self.0.session.check_writable()).transpose()?;
         changes.iter_mut().try_for_each(|change| self.prepare(change))?;
         let (attempt, workers, report) = (self.0, Workers(self.0), Report(self.0));
         let mut files = files_by_worker(changes.iter().flat_map(Change::new_homes));

@@ -27,6 +27,13 @@ impl Binder<'_> {
         if let ("TYPED", [Argument::Value(value)]) = (&key[..], arguments) {
             return self.typed(value);
         }
+        if let ("TYPED", [Argument::Value(value), Argument::Value(wanted)]) = (&key[..], arguments) {
+            return self.retyped(value, wanted, span);
+        }
+        if key == "TYPED" && arguments.len() >= 4 && arguments.len().is_multiple_of(2) {
+            let values = self.arguments(arguments, span)?;
+            return self.looked_up(values.into_iter().flatten().collect(), span);
+        }
         let function = self.function(&key, name.span)?;
         let values = self.arguments(arguments, span)?;
         self.apply(&key, function, values, span)

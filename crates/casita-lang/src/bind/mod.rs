@@ -6,6 +6,7 @@ mod convert;
 mod declare;
 mod expression;
 mod formatting;
+mod retyped;
 mod scope;
 mod statement;
 mod typed;

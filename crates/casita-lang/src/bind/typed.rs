@@ -32,6 +32,24 @@ impl Binder<'_> {
                     return self.filled(value, filler, span);
                 }
             }
+            ExprKind::Call(name, arguments) if name.text.eq_ignore_ascii_case("IFN") => {
+                if let [Argument::Value(test), Argument::Value(other), Argument::Value(value)] =
+                    &arguments[..]
+                {
+                    let [test, other, value] =
+                        [self.expression(test)?, self.expression(other)?, self.expression(value)?];
+                    let gaps = self.number(test.clone())?;
+                    let Some(same) = replaced(&value, &other, gaps, span) else {
+                        return self.apply(
+                            "IFN",
+                            self.function("IFN", span)?,
+                            vec![Some(test), Some(other), Some(value)],
+                            span,
+                        );
+                    };
+                    return Ok(same);
+                }
+            }
             _ => {}
         }
         let mentioned = self.mentions.len();
@@ -64,12 +82,7 @@ impl Binder<'_> {
     }
 
     fn filled(&mut self, value: Bound, filler: Bound, span: Span) -> Result<Bound> {
-        let typed_filler = match &value.value_type {
-            Type::Stored(_) if value.value_type == filler.value_type => Some(filler.node.clone()),
-            Type::Stored(data_type) => constant_of(&filler, data_type),
-            _ => None,
-        };
-        let Some(typed_filler) = typed_filler else {
+        let Some(same) = replaced(&value, &filler, is_missing(value.clone()), span) else {
             if matches!(value.value_type.arrow(), DataType::Timestamp(..)) && filler.constant().is_some() {
                 let (name, own) = (self.source.excerpt(value.span), value.value_type.arrow());
                 let remedy = "Give a time that it can, or CAST the column to TIMESTAMP(6) in SQL.";
@@ -84,13 +97,7 @@ impl Binder<'_> {
                 span,
             );
         };
-        let (data_type, operand) = (value.value_type.arrow(), value.node.clone());
-        let fill = |values: &[Value], len| {
-            let gaps =
-                Rows::Some(values[2].numbers(len).iter().map(|&is_missing| is_missing != 0.0).collect());
-            values[0].overwritten(values[1].clone(), &gaps, len)
-        };
-        Ok(stored(Node::columns_call(vec![operand, typed_filler, is_missing(value)], fill), data_type, span))
+        Ok(same)
     }
 
     /// A date, a timestamp or a duration that is moved keeps its type, and two timestamps differ exactly.
@@ -153,7 +160,23 @@ fn is_test(expr: &Expr) -> bool {
     )
 }
 
-fn stored(node: Node, data_type: DataType, span: Span) -> Bound {
+/// `value`, with `other` in the rows where `gaps` is true, if its stored type holds that too.
+fn replaced(value: &Bound, other: &Bound, gaps: Node, span: Span) -> Option<Bound> {
+    let Type::Stored(data_type) = &value.value_type else { return None };
+    let other = if value.value_type == other.value_type {
+        other.node.clone()
+    } else {
+        constant_of(other, data_type)?
+    };
+    let fill = |values: &[Value], len| {
+        let gaps =
+            Rows::Some(values[2].numbers(len).iter().map(|&gap| gap != 0.0 && !gap.is_nan()).collect());
+        values[0].overwritten(values[1].clone(), &gaps, len)
+    };
+    Some(stored(Node::columns_call(vec![value.node.clone(), other, gaps], fill), data_type.clone(), span))
+}
+
+pub(super) fn stored(node: Node, data_type: DataType, span: Span) -> Bound {
     Bound::new(node, Type::Stored(data_type), span)
 }
 

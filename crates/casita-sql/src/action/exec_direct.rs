@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use casita_core::error::WithContext;
@@ -42,6 +44,12 @@ pub(crate) struct ExecDirect {
     parameters: Vec<Json>,
     /// As `casOut`, with only a name, and ignored unless the statement is a SELECT. `CAS.sql` sets it.
     result_table: Option<String>,
+    /// Names by which the statement reads handles, with their filters and computed columns.
+    #[serde(default)]
+    tables: BTreeMap<String, TableSpec>,
+    /// Those of `tables` that gain the columns `_block_` and `_row_`, which together give their rows' order.
+    #[serde(default)]
+    numbered: Vec<String>,
 }
 
 impl Action for ExecDirect {
@@ -62,10 +70,11 @@ impl ExecDirect {
             }
             Statement::Create { table, options, select, .. } => {
                 if !self.parameters.is_empty()
+                    || !self.tables.is_empty()
                     || options.keys().any(|key| !["replace", "promote", "label"].contains(&&**key))
                 {
                     return Err(Error::parameter(
-                        "A view takes no `params`, and only the options replace, promote and label. Leave the rest out.",
+                        "A view takes no `params` or `tables`, and only the options replace, promote and label. Leave the rest out.",
                     ));
                 }
                 views::create(cx, &self.query, select, &self.created(cx, table, options)?, self.validate_only)
@@ -110,7 +119,17 @@ impl ExecDirect {
         if memory.is_some_and(|bytes| bytes < LEAST_MEMORY) {
             return Err(Error::parameter("`memory` must be at least \"8M\"."));
         }
-        Stages::new(cx, memory)
+        let mut backend = Stages::new(cx, memory)?;
+        for (name, spec) in &self.tables {
+            let input = cx.tables.input(spec)?;
+            let input = if self.numbered.contains(name) {
+                ops::numbered(cx, input, ["_block_", "_row_"])?
+            } else {
+                input
+            };
+            backend.named.push((TableName { caslib: None, name: name.clone() }, input));
+        }
+        Ok(backend)
     }
 
     /// The `casOut` that CREATE TABLE stands for.

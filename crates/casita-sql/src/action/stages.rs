@@ -140,10 +140,10 @@ impl<'a> Stages<'a> {
     fn distribution(&self, input: &Input) -> Distribution {
         // A key that the query sees in another type need not hash alike.
         let is_as_stored = |&key: &usize| {
-            let stored = input.schema.field(key).data_type();
+            let stored = input.schema.field(input.vars[key]).data_type();
             working_type(stored) == *stored
         };
-        match input.layout() {
+        match input.layout().project(&input.vars) {
             Layout::Repeated => Distribution::Repeated,
             Layout::Partitioned(layout)
                 if layout.hash_version == hash::VERSION && layout.keys.iter().all(is_as_stored) =>
@@ -165,17 +165,16 @@ impl<'a> Stages<'a> {
         name: Option<String>,
         bytes: u64,
     ) -> crate::Table {
-        let is_temporary = name.is_none();
+        let (is_temporary, schema) = (name.is_none(), input.schema_of(&input.vars));
         let stored = column::Finder::new(&input.table.header.schema);
         let table = crate::Table {
             id: self.tables.len(),
             name: name.unwrap_or_default(),
-            schema: input.schema.clone(),
+            schema: schema.clone(),
             distribution: distribution.clone(),
             rows: input.table.rows(),
             bytes,
-            columns: input
-                .schema
+            columns: schema
                 .fields()
                 .iter()
                 .map(|field| facts(&input, field, stored.find(field.name())))

@@ -45,10 +45,7 @@ records! {
         keys: Vec<usize>, order: Vec<usize>, buckets: u32, hash_version: u32, sorted: bool
     }
     Origin for manifest::Origin { caslib: String, name: String, modified: Option<f64> }
-    Selection for selection::Selection {
-        program: Option<String>, computed: Vec<String>, filter: Option<String>, keep: Vec<String>
-    }
-    Block for table::Block {
+        Block for table::Block {
         bucket: u32, start: u64, rows: u64, bytes: u64, compressed: bool, stats: Vec<ColumnStats>,
         projection: Option<Vec<usize>>, indexes: Vec<IndexRange>
     } + unstored { id: i64, homes: Vec<()> }
@@ -88,6 +85,27 @@ macro_rules! choices {
 choices! {
     Layout for table::Layout { Spread, Repeated, Partitioned(partitioning: Partitioning) }
     Backing for table::Backing { Cache(file: CacheFile), Source(range: SourceRange) }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Selection {
+    program: Option<String>,
+    computed: Vec<String>,
+    filter: Option<String>,
+    keep: Vec<String>,
+}
+
+impl Stored for selection::Selection {
+    type Record = Selection;
+
+    fn to_record(&self) -> Selection {
+        let Self { program, computed, filter, keep, .. } = self.clone();
+        Selection { program, computed, filter, keep }
+    }
+
+    fn from_record(Selection { program, computed, filter, keep }: Selection) -> Self {
+        Self { program, computed, filter, keep, renamed: Vec::new() }
+    }
 }
 
 /// An Arrow IPC message.
