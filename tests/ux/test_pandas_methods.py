@@ -97,6 +97,7 @@ t.k.map({n: n * n for n in range(2, 3000)})
 t.g.map(defaultdict(lambda: 9, p=1))
 t.k.map({1: pd.Timestamp("2020-02-29 10:00")})
 t.x.clip(2, -1)
+t[t.k < 2].astype({"k": "bool"})
 t.s.str.replace("$", "!", regex=True)
 t.fillna(t[["x"]].max())
 t.loc[lambda t: t.k > 2]
@@ -218,6 +219,13 @@ def test_an_attribute_replaces_its_column_and_an_older_condition_on_it_is_refuse
         table[before]
     with pytest.raises(casita.ParameterError, match="no columns"):
         table.iloc[:, 2:]
+
+
+def test_only_the_chosen_rows_are_converted(cas):
+    table = cas.upload_frame({"s": ["1", "x"]})
+    assert plain(table[table.s != "x"].astype("int64")) == [("s", [1])]
+    with pytest.raises(casita.DataError, match="'x'"):
+        table.astype("int64").head()
 
 
 def test_keys_are_equal_as_in_sas(cas):

@@ -61,6 +61,7 @@ class Arrays(Handle):
 
     def iter_batches(
         self,
+        /,
         size: int,
         columns: str | Sequence[str] | None = None,
         shuffle: bool = False,

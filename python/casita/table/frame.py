@@ -48,6 +48,7 @@ class CASTable(Selection, Aggregates, Files):
     loc = Property(lambda table: Indexer(table, by_label=True))
     iloc = Property(lambda table: Indexer(table, by_label=False))
     plot, hist = Property(charts.Charts), Method(charts.hist)
+    iter_batches = Method(Selection.iter_batches)
     versions, clone = Method(Handle.versions), Method(Handle.clone)
 
     @overload
@@ -158,19 +159,23 @@ class CASTable(Selection, Aggregates, Files):
     def _measured(self) -> Selection:
         return self
 
-    def to_dataset(self) -> Any:
+    @Method
+    def to_dataset(self, /) -> Any:
         """A `pyarrow.dataset.Dataset`. Its scans read only the columns and blocks that they need."""
         from .dataset import Dataset
 
         return Dataset(self.copy())
 
-    def to_polars(self, lazy: bool = False) -> Any:
+    @Method
+    def to_polars(self, /, lazy: bool = False) -> Any:
         """A DataFrame, or a LazyFrame whose columns and filters are pushed down to casita."""
         import polars as pl
 
+        from .dataset import Dataset
+
         if not lazy:
             return pl.DataFrame(self)
-        dataset = self.to_dataset()
+        dataset = Dataset(self.copy())
         # Polars writes a zoned time into pyarrow's filter as if it were UTC.
         is_zoned = any(getattr(own, "tz", None) not in (None, "UTC") for own in dataset.schema.types)
         return pl.scan_pyarrow_dataset(dataset, allow_pyarrow_filter=not is_zoned)

@@ -89,8 +89,9 @@ def notna(table: Table) -> Table:
 
 
 def _each(table: Table, given: Any, change: Callable[[CASColumn, Any], CASColumn]) -> Table:
-    # Columns that were assigned are then replaced as stored ones are.
-    plain = table._restaged({name: name for name in table.columns}) if table._assigned else table
+    # Assigned columns are then replaced as stored ones are, and only the chosen rows are converted.
+    is_plain = not table._assigned and not (table._where() and change is CASColumn.astype)
+    plain = table if is_plain else table._restaged({name: name for name in table.columns})
     kinds = plain._kinds(with_keys=True)
     values = (
         dict(zip(plain._spelled(given), given.values(), strict=True))
