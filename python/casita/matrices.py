@@ -46,7 +46,8 @@ def in_batches(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Tabl
         while rows + len(batch) >= size:
             yield pa.Table.from_batches([*waiting, batch[: size - rows]])
             batch, waiting, rows = batch[size - rows :], [], 0
-        waiting, rows = [*waiting, batch], rows + len(batch)
+        waiting.append(batch)
+        rows += len(batch)
     if rows:
         yield pa.Table.from_batches(waiting)
 

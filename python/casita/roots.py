@@ -14,8 +14,8 @@ def check_access(root: Path, readonly: bool, create: bool) -> bool:
     """Says whether the root is to be read as a member of its group."""
     path = root.absolute()
     closed = next((part for part in [*reversed(path.parents), path] if _is_closed(part)), None)
-    owner = _owner_of(closed or root)
     if closed is not None:
+        owner = _owner_of(closed)
         remedy = "open it with group=" if closed == path else "let you pass through it (chmod g+x or o+x)"
         raise ParameterError(
             f"Cannot open the root {root}, since {closed} is private to {owner}. Have that user {remedy}."
@@ -29,10 +29,10 @@ def check_access(root: Path, readonly: bool, create: bool) -> bool:
     is_member = readonly and root.stat().st_uid != os.geteuid()
     if is_member and not os.access(root / "shared", os.R_OK):
         raise ParameterError(
-            f"The root {root} is not open to a group of yours. Have {owner} open it with group=."
+            f"The root {root} is not open to a group of yours. Have {_owner_of(root)} open it with group=."
         )
     if not is_member and not os.access(root / "catalog.db", os.R_OK):
-        raise ParameterError(f"The root {root} belongs to {owner}. Open it with readonly=True.")
+        raise ParameterError(f"The root {root} belongs to {_owner_of(root)}. Open it with readonly=True.")
     return is_member
 
 

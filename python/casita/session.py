@@ -16,7 +16,7 @@ from .errors import CASError, NotFoundError, ParameterError
 from .progress import Progress, is_interactive
 from .results import CASResults
 from .table import CASTable
-from .table.handle import Handle, result_name
+from .table.handle import Address, Handle, result_name
 
 if TYPE_CHECKING:
     from ._actions import ActionSets
@@ -167,7 +167,7 @@ class CAS(ActionSets):
         return session
 
     @property
-    def _address(self) -> tuple[Path, str | None, bool]:
+    def _address(self) -> Address:
         return self.root, self._scheduler, self._readonly
 
     @property

@@ -31,8 +31,11 @@ pub(crate) fn matrix<'py>(
     let (batches, schema) = table.into_inner();
     let has_nulls = |at: usize| nullable || batches.iter().any(|batch| has_nulls(batch.column(at)));
     let mut matrix = Matrix::plan(&schema, has_nulls, dtype, by_column).map_err(raise)?;
-    let starts: Vec<u64> =
-        batches.iter().map(|batch| (matrix.rows, matrix.rows += batch.num_rows() as u64).0).collect();
+    let mut starts = Vec::new();
+    for batch in &batches {
+        starts.push(matrix.rows);
+        matrix.rows += batch.num_rows() as u64;
+    }
     // NumPy aligns it, and raises MemoryError if it cannot be had.
     let array: Bound<PyArray1<u8>> =
         py.import("numpy")?.call_method1("empty", (matrix.bytes(), "uint8"))?.cast_into()?;

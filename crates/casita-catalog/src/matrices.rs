@@ -59,9 +59,8 @@ impl Tx<'_> {
         self.run("UPDATE matrices SET key = NULL WHERE id = ?", [id]).map(drop)
     }
 
-    /// Gives their number.
-    pub fn retire_matrices(&self) -> Result<usize> {
-        self.run("UPDATE matrices SET key = NULL", [])
+    pub fn retire_matrices(&self) -> Result<()> {
+        self.run("UPDATE matrices SET key = NULL", []).map(drop)
     }
 
     /// Those that are retired, and those of a version that is neither current nor being read.

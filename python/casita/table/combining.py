@@ -95,8 +95,10 @@ def merge(
         if own.upper() == other.upper()
     }
 
+    clashing = in_both - set(merged)
+
     def chosen(side: str, name: str, suffix: str | None) -> tuple[str, str]:
-        suffix = suffix if name.upper() in in_both - set(merged) else ""
+        suffix = suffix if name.upper() in clashing else ""
         return merged.get(name.upper(), f"{side}.{_quoted(name)}"), name + (suffix or "")
 
     columns = [chosen("l", name, suffixes[0]) for name in ours]
@@ -161,11 +163,11 @@ def drop_duplicates(
     """Keeps the first or the last row of each key, or with `keep=False` only keys that occur once."""
     if keep not in ("first", "last", False):
         raise ParameterError(f"`keep` must be 'first', 'last' or False, not {keep!r}.")
-    columns, kinds = table.columns, table._kinds(with_keys=True)
-    keys = ", ".join(_key("t", name, kinds) for name in table._spelled(listed(subset)) or columns)
+    kinds = table._kinds(with_keys=True)
+    keys = ", ".join(_key("t", name, kinds) for name in table._spelled(listed(subset), kinds) or kinds)
     direction = "desc" if keep == "last" else ""
     rank = f'row_number() over (partition by {keys} order by t."_block_" {direction}, t."_row_" {direction})'
-    query = f"""select {", ".join(map(_quoted, columns))} from t
+    query = f"""select {", ".join(map(_quoted, kinds))} from t
         qualify {rank if keep else f"count(*) over (partition by {keys})"} = 1
         order by {_ORDER.format("t")}"""
     return table._given(table.session.sql(query, tables={"t": table}, numbered=["t"]), inplace)

@@ -108,8 +108,8 @@ def named(table: Selection, func: object, wanted: Mapping[str, Any]) -> pd.DataF
         or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs.values())
     ):
         raise ParameterError("Give statistics by name, or else each result as name=(column, statistic).")
-    pairs = {name: (table._spelled([column])[0], statistic) for name, (column, statistic) in pairs.items()}
     kinds = table._kinds(with_keys=True)
+    pairs = {name: (table._spelled([own], kinds)[0], statistic) for name, (own, statistic) in pairs.items()}
     cells: Cells = {}
     for column in dict.fromkeys(column for column, _ in pairs.values()):
         own = [statistic for other, statistic in pairs.values() if other == column]

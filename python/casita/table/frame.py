@@ -62,9 +62,10 @@ class CASTable(Selection, Aggregates, Files):
         names = listed(key)
         if not names or not all(isinstance(name, str) for name in names):
             raise ParameterError("A table takes a name, a list of names or a condition in brackets.")
-        spelled = self._spelled(names)
+        kinds = self._kinds(with_keys=True)
+        spelled = self._spelled(names, kinds)
         if isinstance(key, str):
-            return CASColumn(self.copy(), spelled[0], self._kinds(with_keys=True)[spelled[0]])
+            return CASColumn(self.copy(), spelled[0], kinds[spelled[0]])
         return self._narrowed(names)
 
     def __setitem__(self, name: str, value: Any) -> None:

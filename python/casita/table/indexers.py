@@ -22,14 +22,14 @@ class Indexer:
     def __getitem__(self, key: Any) -> Any:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         table, names = self._table, self._names(columns)
-        if not (is_one := isinstance(names, str)) and not names:
+        if names == []:
             raise ParameterError("That would leave no columns.")
         rows = rows(table) if callable(rows) else rows
         if isinstance(rows, CASColumn):
             table = table._filtered(rows._condition_on(table))
         elif not (isinstance(rows, slice) and rows == slice(None)):
             fetched = self._fetch(table._narrowed([names] if isinstance(names, str) else names), rows)
-            return fetched[names] if is_one else fetched
+            return fetched[names] if isinstance(names, str) else fetched
         if isinstance(names, str):
             return CASColumn(table.copy(), names, table._kinds(with_keys=True)[names])
         return table._narrowed(names)
@@ -40,14 +40,14 @@ class Indexer:
         every = self._table.columns
         if self._by_label and isinstance(key, slice):
             start, stop = (
-                None if end is None else every.index(self._table._spelled([end])[0])
+                None if end is None else every.index(self._table._spelled([end], every)[0])
                 for end in (key.start, key.stop)
             )
             return every[_inclusive(slice(start, stop, key.step))]
         if self._by_label and isinstance(key, str):
-            return self._table._spelled([key])[0]
+            return self._table._spelled([key], every)[0]
         if self._by_label and np.asarray(key).dtype != bool:
-            return self._table._spelled(key)
+            return self._table._spelled(key, every)
         chosen = np.array(every, object)[key]
         return chosen if isinstance(chosen, str) else list(chosen)
 

@@ -64,7 +64,8 @@ def _of_columns(method: str, first: Any, columns: Any, axis: int | str | None) -
 
 def astype(table: Table, dtype: Any) -> Table:
     """Converts every column, or those of a dict, as a column's `astype` does."""
-    return _each(table, dtype, CASColumn.astype)
+    # A row that the filter leaves out must not fail the conversion.
+    return _each(_as_stored(table) if table._where() else table, dtype, CASColumn.astype)
 
 
 def fillna(table: Table, value: Any, *, inplace: bool = False) -> Table:
@@ -88,13 +89,16 @@ def notna(table: Table) -> Table:
     return _each(table, None, lambda column, _: column.notna())
 
 
+def _as_stored(table: Table) -> Table:
+    """A handle that has this one's rows and columns as if they were a table's own."""
+    return table._restaged({name: name for name in table.columns})
+
+
 def _each(table: Table, given: Any, change: Callable[[CASColumn, Any], CASColumn]) -> Table:
-    # Assigned columns are then replaced as stored ones are, and only the chosen rows are converted.
-    is_plain = not table._assigned and not (table._where() and change is CASColumn.astype)
-    plain = table if is_plain else table._restaged({name: name for name in table.columns})
+    plain = _as_stored(table) if table._assigned else table
     kinds = plain._kinds(with_keys=True)
     values = (
-        dict(zip(plain._spelled(given), given.values(), strict=True))
+        dict(zip(plain._spelled(given, kinds), given.values(), strict=True))
         if isinstance(given, Mapping)
         else dict.fromkeys(kinds, given)
     )

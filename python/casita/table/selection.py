@@ -112,9 +112,9 @@ class Selection(Arrays):
         places = {replaced.get(name, name): name for name in shown if name not in replaced.values()}
         return table._restaged(places | {new: old for old, new in replaced.items()})
 
-    def _spelled(self, names: Iterable[Any]) -> list[str]:
-        """As the table spells them."""
-        known = {name.upper(): name for name in self.columns}
+    def _spelled(self, names: Iterable[Any], columns: Iterable[str] = ()) -> list[str]:
+        """As the table spells them. A caller that has its `columns` saves an action."""
+        known = {name.upper(): name for name in columns or self.columns}
         for name in (names := list(names)):
             if not isinstance(name, str) or name.upper() not in known:
                 hint = suggestion(str(name), known.values())

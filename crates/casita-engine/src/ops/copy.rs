@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use arrow::datatypes::SchemaRef;
 use casita_core::error::Result;
 use casita_core::ids::WorkerId;
 use casita_core::placement::spread;
@@ -109,12 +110,22 @@ pub fn numbered(cx: &Context, mut input: Input, names: [&str; 2]) -> Result<Inpu
         || input.is_filtered()
         || input.schema_of(&input.vars) != input.table.header.schema
     {
-        let output = cx.writer.temporary(&input.schema_of(&input.vars), Layout::Spread)?;
-        let copy = |scan| CopyRows { scan, target: output.target() };
-        input = cx.writer.hold(&output, cx.workers.run_scans(input.scans(&input.vars), copy)?.concat())?;
+        input = temporary_copy(cx, &input, &input.vars, &input.schema_of(&input.vars))?;
     }
     let numbered = Input::with_addresses(&input.table, names);
     column::check(&numbered.schema).map(|()| numbered)
+}
+
+/// These columns of the input, in the schema's types, on the workers that have their rows.
+pub(super) fn temporary_copy(
+    cx: &Context,
+    input: &Input,
+    columns: &[usize],
+    schema: &SchemaRef,
+) -> Result<Input> {
+    let output = cx.writer.temporary(schema, Layout::Spread)?;
+    let copy = |scan| CopyRows { scan, target: output.target() };
+    cx.writer.hold(&output, cx.workers.run_scans(input.scans(columns), copy)?.concat())
 }
 
 /// The same blocks in new files, on the same workers.

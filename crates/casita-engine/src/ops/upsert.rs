@@ -1,12 +1,12 @@
 //! Replaces the rows whose keys a source has, and adds the source's others.
 
 use casita_core::error::{Error, Result};
-use casita_core::table::{Layout, column};
-use casita_worker::copy::CopyRows;
+use casita_core::table::column;
 use casita_worker::edit::{CopyOthers, Edit};
 use casita_worker::lookup::CheckKeys;
 
 use super::append::matching_columns;
+use super::copy::temporary_copy;
 use super::{Columns, Draft};
 use crate::read::keys::Keys;
 use crate::{Context, Input};
@@ -23,7 +23,7 @@ impl Draft {
                 "`on` must name one or more columns that both the source and the table have.",
             ));
         }
-        let (source, table) = (self.in_own_columns(cx, source, &given)?, self.input());
+        let (source, table) = (temporary_copy(cx, source, &given, &self.header.schema)?, self.input());
         let found = Keys::new(&table, &source, &Vec::from_iter(keys.iter().map(|&key| (key, key))), true);
         cx.workers.run_weighing(
             source.table.bytes(),
@@ -44,13 +44,5 @@ impl Draft {
         }
         cx.writer.discard(&source)?;
         self.add_waiting(cx)
-    }
-
-    /// A temporary copy, with the table's columns and types.
-    fn in_own_columns(&self, cx: &Context, source: &Input, columns: &[usize]) -> Result<Input> {
-        let output = cx.writer.temporary(&self.header.schema, Layout::Spread)?;
-        let blocks =
-            cx.workers.run_scans(source.scans(columns), |scan| CopyRows { scan, target: output.target() })?;
-        cx.writer.hold(&output, blocks.concat())
     }
 }

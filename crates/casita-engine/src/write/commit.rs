@@ -192,13 +192,15 @@ impl Change {
                 };
             }
         };
+        if !self.is_global() {
+            return Ok(());
+        }
         if !matches!(self, Self::Rewrite(_, Delta { is_same_version: true, keep: None, .. })) {
             tx.log_change(table, actor)?;
         }
-        match (self.is_global(), synced) {
-            (false, _) => Ok(()),
-            (true, true) => tx.mark_synced(table),
-            (true, false) => tx.leave_unsynced(table, !matches!(self, Self::Rewrite(..))),
+        match synced {
+            true => tx.mark_synced(table),
+            false => tx.leave_unsynced(table, !matches!(self, Self::Rewrite(..))),
         }
     }
 
@@ -344,8 +346,10 @@ fn take_name(
         other => other.map(|old| tx.drop_table(old.id)).transpose().map(|_| None)?,
     };
     let table = make()?;
-    if let Some((before, kept)) = replaced.or(first.map(|first| (first, Vec::new()))) {
-        tx.inherit(table, &kept)?;
+    if let Some((_, kept)) = &replaced {
+        tx.inherit(table, kept)?;
+    }
+    if let Some(before) = replaced.map(|(before, _)| before).or(first) {
         tx.begin_version(table, &before, &actor.action)?;
     }
     Ok(table)

@@ -275,7 +275,10 @@ fn merge(parser: &mut Parser, table: TableName, target: &Tokens) -> Result<Write
         let join = match () {
             _ if is_matched => 0,
             _ if parser.parse_keywords(&[BY, Keyword::SOURCE]) => 2,
-            _ => (parser.parse_keywords(&[BY, Keyword::TARGET]), 1).1,
+            _ => {
+                let _ = parser.parse_keywords(&[BY, Keyword::TARGET]);
+                1
+            }
         };
         let condition = if parser.parse_keyword(AND) { expression(parser)? } else { sql("TRUE", &[]) };
         let from = sql("? WHERE ? AND (?)", &[&joins[join], &left[join], &condition]);

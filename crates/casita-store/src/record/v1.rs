@@ -45,7 +45,7 @@ records! {
         keys: Vec<usize>, order: Vec<usize>, buckets: u32, hash_version: u32, sorted: bool
     }
     Origin for manifest::Origin { caslib: String, name: String, modified: Option<f64> }
-        Block for table::Block {
+    Block for table::Block {
         bucket: u32, start: u64, rows: u64, bytes: u64, compressed: bool, stats: Vec<ColumnStats>,
         projection: Option<Vec<usize>>, indexes: Vec<IndexRange>
     } + unstored { id: i64, homes: Vec<()> }
